@@ -1,0 +1,1 @@
+"""Sartor: one photo of a clothed person becomes a body and separate garments."""

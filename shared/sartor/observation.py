@@ -1,0 +1,39 @@
+"""What perception saw of one person in one photo: the input of the templates and of reconstruction."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, fields
+
+import numpy as np
+import safetensors.numpy
+from jaxtyping import Float, Int, UInt8
+
+from sartor.categories import Category
+
+BACKGROUND = 254
+UNKNOWN = 255  # an occluder, such as a bag: it says nothing of what is behind it
+
+
+@dataclass(frozen=True)
+class Observation:
+    """Positions are pixels of the whole upright photo: x right, y down, the first pixel's centre at (0.5, 0.5)."""
+
+    photo_size: Int[np.ndarray, "2"]  # width, height
+    focal_length: Float[np.ndarray, "1"]  # pixels; 0 where the photo does not say
+    box: Float[np.ndarray, "4"]  # left, top, right and bottom of the part of the photo that `labels` covers
+    labels: UInt8[np.ndarray, "H W"]  # a Category (BODY is visible skin), BACKGROUND or UNKNOWN
+    keypoints: Float[np.ndarray, "33 2"]  # in BlazePose's order
+    confidence: Float[np.ndarray, "33"]  # that each keypoint is in view, 0 to 1
+    keypoints_3d: Float[np.ndarray, "33 3"]  # metres from the hips: x right, y up, z towards the camera
+
+    @property
+    def worn(self) -> tuple[Category, ...]:
+        """The layers seen over the body."""
+        return tuple(Category(label) for label in np.unique(self.labels) if Category.BODY < label < BACKGROUND)
+
+    def to_bytes(self) -> bytes:
+        return safetensors.numpy.save({f.name: np.ascontiguousarray(getattr(self, f.name)) for f in fields(self)})
+
+    @classmethod
+    def from_bytes(cls, data: bytes) -> Observation:
+        return cls(**safetensors.numpy.load(data))
