@@ -1,0 +1,1 @@
+"""The parametric body and its rig."""

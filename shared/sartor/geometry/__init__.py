@@ -1,0 +1,1 @@
+"""Triangle-mesh operations that know nothing of bodies or garments."""

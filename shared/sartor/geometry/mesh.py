@@ -1,0 +1,122 @@
+"""Connectivity and local measures of a triangle mesh. Faces wind anticlockwise seen from outside."""
+
+import numpy as np
+from jaxtyping import Bool, Float, Int
+from scipy import sparse
+from scipy.sparse.csgraph import connected_components
+from scipy.sparse.linalg import SuperLU, splu
+
+Points = Float[np.ndarray, "_ 3"]
+Faces = Int[np.ndarray, "_ 3"]
+Edges = Int[np.ndarray, "_ 2"]
+Scalars = Float[np.ndarray, "_"]
+Mask = Bool[np.ndarray, "_"]
+Indices = Int[np.ndarray, "_"]
+
+
+def unit(vectors: Float[np.ndarray, "*N D"]) -> Float[np.ndarray, "*N D"]:
+    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+
+
+def ramp(values: Float[np.ndarray, "*N"], zero_at: float, one_at: float) -> Float[np.ndarray, "*N"]:
+    """A smooth step, rising or falling."""
+    share = np.clip((values - zero_at) / (one_at - zero_at), 0, 1)
+    return share * share * (3 - 2 * share)
+
+
+def half_edges(faces: Faces) -> Edges:
+    """Row 3f + k runs from corner k of face f to the next corner."""
+    return np.stack([faces, np.roll(faces, -1, axis=1)], -1).reshape(-1, 2)
+
+
+def unique_edges(faces: Faces) -> tuple[Edges, Int[np.ndarray, "F 3"]]:
+    """Each edge once, and which of them follows each face's corners."""
+    ends = np.sort(half_edges(faces), axis=1).astype(np.int64)
+    _, first, inverse = np.unique(ends[:, 0] << 32 | ends[:, 1], return_index=True, return_inverse=True)
+    return ends[first], inverse.reshape(-1, 3)
+
+
+def open_sides(faces: Faces) -> Bool[np.ndarray, "F 3"]:
+    """Whether the edge after each corner lies on an opening."""
+    sides = unique_edges(faces)[1]
+    return np.bincount(sides.ravel())[sides] == 1
+
+
+def rim_edges(faces: Faces) -> Edges:
+    return half_edges(faces)[open_sides(faces).ravel()]
+
+
+def adjacency(edges: Edges, count: int, weights: Scalars | None = None) -> sparse.csr_array:
+    one_way = sparse.csr_array((np.ones(len(edges)) if weights is None else weights, edges.T), shape=(count, count))
+    return one_way + one_way.T
+
+
+def components(edges: Edges, count: int) -> Indices:
+    return connected_components(adjacency(edges, count), directed=False)[1]
+
+
+def face_normals(vertices: Points, faces: Faces) -> Points:
+    """Normals as long as twice the face's area."""
+    first, second, third = vertices[faces.T]
+    return np.cross(second - first, third - first)
+
+
+def sum_at_vertices(values: Scalars, faces: Faces, count: int) -> Scalars:
+    return np.bincount(faces.ravel(), np.repeat(values, 3), count)
+
+
+def vertex_normals(vertices: Points, faces: Faces) -> Points:
+    normals = face_normals(vertices, faces)
+    return unit(np.stack([sum_at_vertices(axis, faces, len(vertices)) for axis in normals.T], -1))
+
+
+def vertex_areas(vertices: Points, faces: Faces) -> Scalars:
+    return sum_at_vertices(np.linalg.norm(face_normals(vertices, faces), axis=1) / 6, faces, len(vertices))
+
+
+def smoothed(
+    values: Float[np.ndarray, "V *C"], edges: Edges, steps: int, strength: Scalars | float = 1.0
+) -> Float[np.ndarray, "V *C"]:
+    """Moves each value halfway to its neighbours' mean, `steps` times, where `strength` is 1."""
+    graph = adjacency(edges, len(values))
+    degree = graph.sum(1)
+    rate = 0.5 * strength * (degree > 0)
+    step = sparse.diags_array(1 - rate) + sparse.diags_array(rate / np.maximum(degree, 1)) @ graph
+    flat = values.reshape(len(values), -1)
+    for _ in range(steps):
+        flat = step @ flat
+    return flat.reshape(values.shape)
+
+
+def diffusion(vertices: Points, faces: Faces, length: Scalars | float) -> tuple[SuperLU, Scalars]:
+    """The factors of M + length² L, and the vertex areas M: `solve(M x)` blurs x over `length` at any mesh density."""
+    edges, areas = unique_edges(faces)[0], vertex_areas(vertices, faces) + 1e-9
+    squared = np.broadcast_to(length, len(vertices))[edges].prod(1)
+    graph = adjacency(edges, len(vertices), squared / np.sqrt(3))  # the cotangent weight of equilateral triangles
+    system = sparse.diags_array(areas + graph.sum(1)) - graph
+    return splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True}), areas
+
+
+def blurred(
+    values: Float[np.ndarray, "V C"], vertices: Points, faces: Faces, length: float
+) -> Float[np.ndarray, "V C"]:
+    factors, areas = diffusion(vertices, faces, length)
+    return factors.solve(areas[:, None] * values)
+
+
+def rim_loops(faces: Faces) -> list[Indices]:
+    """The vertices round each opening, in the direction of their faces' edges."""
+    following = dict(rim_edges(faces).tolist())
+    loops = []
+    while following:
+        loop = [next(iter(following))]
+        while (vertex := following.pop(loop[-1])) in following:
+            loop.append(vertex)
+        loops.append(np.array(loop))
+    return loops
+
+
+def compacted(faces: Faces) -> tuple[Indices, Faces]:
+    """The vertices that the faces use, and the faces numbered by them."""
+    used, renumbered = np.unique(faces, return_inverse=True)
+    return used, renumbered.reshape(-1, 3)

@@ -1,0 +1,1 @@
+"""Cameras, the differentiable rasteriser, and pictures of outfits."""

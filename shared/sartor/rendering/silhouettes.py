@@ -1,0 +1,45 @@
+"""The silhouette loss: how far the layers, seen together from the photo's camera, are from its label map."""
+
+from collections.abc import Sequence
+
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+from torch.nn.functional import interpolate
+
+from sartor.categories import Category
+from sartor.observation import BACKGROUND, UNKNOWN, Observation
+from sartor.outfit import Layer, joined
+from sartor.rendering.camera import Camera
+from sartor.rendering.rasteriser import rasterise, with_edge_gradients
+
+
+class Silhouettes:
+    """One channel for each layer and one for the whole person, so any layer is nearer the truth than none."""
+
+    def __init__(
+        self, layers: Sequence[Layer], observation: Observation, camera: Camera, size: int, device: str
+    ) -> None:
+        labels = observation.labels
+        height, width = (round(size * side / max(labels.shape)) for side in labels.shape)
+        self.camera = camera.cropped(observation.box, (width, height))
+        faces, layer_of = joined(layers)
+        self._faces = torch.from_numpy(faces).to(device)
+        channels = np.c_[np.eye(len(layers)), np.ones(len(layers))][layer_of[faces[:, 0]]]
+        self._channels = torch.tensor(np.pad(channels, ((1, 0), (0, 0))), dtype=torch.float32, device=device)
+
+        known = labels != UNKNOWN
+        behind_hair = known & (labels != Category.HAIR)
+        target = [*(labels == layer.category for layer in layers), labels != BACKGROUND]
+        weight = [*(known if layer.category is Category.HAIR else behind_hair for layer in layers), behind_hair]
+        maps = interpolate(torch.tensor(np.array([target, weight]), dtype=torch.float32), (height, width), mode="area")
+        self._target, self._weight = maps.permute(0, 2, 3, 1).contiguous().to(device)
+
+    def loss(self, posed: Float[Tensor, "V 3"]) -> Float[Tensor, ""]:
+        """In square metres at the figure's distance."""
+        screen = self.camera.project(posed)
+        fragments = rasterise(screen, self._faces, self.camera.size)
+        image = with_edge_gradients(self._channels[fragments.face + 1], screen, self._faces, fragments)
+        pixel_area = (screen[:, 2].detach().mean() / self.camera.focal) ** 2
+        return (self._weight * (image - self._target) ** 2).sum() * pixel_area
