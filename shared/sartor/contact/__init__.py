@@ -1,0 +1,1 @@
+"""Keeps layers out of one another."""

@@ -1,0 +1,155 @@
+"""Finds where layers touch.
+
+Surfaces that face the same way are *stacked*, and must keep their layers' order. Surfaces of different limbs that
+face each other, as in an armpit, are *facing*, and must each stay outside the other, whatever their layers.
+"""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from enum import IntFlag
+from itertools import permutations
+
+import numpy as np
+from jaxtyping import Float, Int
+from scipy import sparse
+from scipy.spatial import KDTree
+
+from sartor.body import rig
+from sartor.categories import Category
+from sartor.contact import kernels
+from sartor.geometry.mesh import Indices, Mask, Points, rim_edges, vertex_normals
+from sartor.outfit import Layer, joined
+
+GAP = 0.003  # metres between surfaces in contact
+TUBES = (Category.TOP, Category.OUTER, Category.SKIRT, Category.DRESS)  # these go round both legs at once
+STACKED_RANGE = 0.12  # at rest; layers further apart than this never meet
+FACING_RANGE = 0.09
+
+
+class Part(IntFlag):
+    TRUNK = 1
+    HEAD = 2
+    LEFT_UPPER_ARM = 4
+    LEFT_LOWER_ARM = 8
+    RIGHT_UPPER_ARM = 16
+    RIGHT_LOWER_ARM = 32
+    LEFT_UPPER_LEG = 64
+    RIGHT_UPPER_LEG = 128
+
+
+LEFT_ARM, RIGHT_ARM = Part.LEFT_UPPER_ARM | Part.LEFT_LOWER_ARM, Part.RIGHT_UPPER_ARM | Part.RIGHT_LOWER_ARM
+CORE = Part.TRUNK | Part.LEFT_UPPER_LEG | Part.RIGHT_UPPER_LEG
+ANYWHERE = int(~Part(0))
+FACING = (
+    (LEFT_ARM | RIGHT_ARM, CORE),
+    (Part.TRUNK, LEFT_ARM | RIGHT_ARM),
+    (LEFT_ARM, RIGHT_ARM),
+    (Part.LEFT_LOWER_ARM, Part.LEFT_UPPER_ARM),
+    (Part.RIGHT_LOWER_ARM, Part.RIGHT_UPPER_ARM),
+    (Part.LEFT_UPPER_LEG, Part.RIGHT_UPPER_LEG),
+)
+
+
+@dataclass(frozen=True)
+class Contacts:
+    """Linear constraints on the stacked vertices of all layers: normal · Σ share × vertex ≥ gap."""
+
+    ends: Int[np.ndarray, "C 4"]  # a vertex, then the corners of a face
+    shares: Float[np.ndarray, "C 4"]
+    normal: Float[np.ndarray, "C 3"]
+    gap: Float[np.ndarray, "C"]
+
+
+class ContactFinder:
+    """Follows each vertex's closest faces from call to call, so later calls should be of similar positions."""
+
+    def __init__(self, layers: Sequence[Layer]) -> None:
+        self.faces, self.layer = joined(layers)
+        count = len(self.layer)
+        self._categories = np.array([layer.category for layer in layers])
+        self.parts = np.concatenate([_parts(layer) for layer in layers])
+        self._face_parts = self.parts[self.faces[:, 0]]
+        weights = np.vstack([layer.weights for layer in layers])
+        self._arms = rig.share(weights, "left_upper_arm") - rig.share(weights, "right_upper_arm")
+        self._on_rim = np.isin(np.arange(count), rim_edges(self.faces)).astype(float)
+        corner_faces = np.repeat(np.arange(len(self.faces)), 3)
+        self._fans = sparse.csr_array((np.ones(self.faces.size), (self.faces.ravel(), corner_faces)))
+        self._rest = np.vstack([layer.vertices for layer in layers])
+        self._rest_normals = vertex_normals(self._rest, self.faces)
+        self._stacked = self._stacked_pairs(self._rest)
+        self._facing = np.empty((3, 0), np.int64)
+
+    def look_across_limbs(self, points: Points) -> None:
+        """Finds which limbs are near each other. Call it first, and again after they have moved."""
+        pairs = []
+        dressed = self._categories[self.layer] != Category.HAIR
+        for sources, targets in FACING:
+            vertices = np.flatnonzero(dressed & (self.parts & int(sources) > 0))
+            for number in range(len(self._categories)):
+                candidates = dressed & (self.layer == number) & (self.parts & int(targets) > 0)
+                pairs.append(self._nearest(points, vertices, np.flatnonzero(candidates), FACING_RANGE, int(targets)))
+        self._facing = np.hstack(pairs)
+
+    def contacts(self, points: Points, slack: float = 0.012, facing_gap: float = GAP) -> Contacts:
+        """The constraints that are broken, or within `slack` of it."""
+        points = np.ascontiguousarray(points, np.float64)
+        normals = vertex_normals(points, self.faces)
+        found = []
+        for (vertex, face, parts), stacked in ((self._stacked, True), (self._facing, False)):
+            barycentric, normal, measures = kernels.walk(
+                points, normals, self.faces, self._fans.indptr, self._fans.indices, self._face_parts, self._on_rim,
+                vertex, face, parts,
+            )  # fmt: skip
+            height, cosine, distance = measures.T
+            corner = self.faces[face, 0]
+            if stacked:
+                side, gap = np.sign(self.layer[vertex] - self.layer[corner]), GAP
+                valid = (cosine > 0) & (np.abs(self._arms[vertex] - self._arms[corner]) < 0.7)
+            else:
+                side, gap = np.ones(len(vertex)), facing_gap
+                valid = (cosine < -0.1) & (distance < FACING_RANGE)
+                valid[valid] = ~self._back_to_back(vertex[valid], corner[valid])
+            keep = np.flatnonzero(valid & (side * height < gap + slack) & (distance < 1.5 * np.abs(height) + GAP))
+            ends, shares = np.c_[vertex[keep], self.faces[face[keep]]], np.c_[np.ones(len(keep)), -barycentric[keep]]
+            found.append((ends, shares, side[keep, None] * normal[keep], np.full(len(keep), gap)))
+        return Contacts(*(np.concatenate(arrays) for arrays in zip(*found, strict=True)))
+
+    def _back_to_back(self, first: Indices, second: Indices) -> Mask:
+        """The two sides of one limb look like a deep contact where it joins another, but they do so at rest too."""
+        apart = self._rest[first] - self._rest[second]
+        behind = (apart * (self._rest_normals[second] - self._rest_normals[first])).sum(1) < -0.03
+        return behind & (np.linalg.norm(apart, axis=1) < 0.17)
+
+    def _stacked_pairs(self, rest: Points) -> Int[np.ndarray, "3 P"]:
+        pairs = [np.empty((3, 0), np.int64)]
+        limb = np.round(self._arms)
+        for source, target in permutations(range(len(self._categories)), 2):
+            vertices = self.layer == source
+            if self._categories[target] != Category.HAIR and source == 0:
+                vertices &= self.parts != Part.HEAD  # a chin hangs over a collar without being outside it
+            for arm in (-1, 0, 1):
+                candidates = np.flatnonzero((self.layer == target) & (np.abs(self._arms - arm) < 0.7))
+                own = np.flatnonzero(vertices & (limb == arm))
+                loose = arm == 0 and self._categories[target] in TUBES
+                pairs.append(self._nearest(rest, own, candidates, STACKED_RANGE if loose else 0.06, ANYWHERE))
+        return np.hstack(pairs)
+
+    def _nearest(
+        self, points: Points, vertices: Indices, candidates: Indices, within: float, parts: int
+    ) -> Int[np.ndarray, "3 P"]:
+        """Rows of vertices, a face at the nearest candidate to each, and the parts that its walk may cross."""
+        if not len(candidates):
+            return np.empty((3, 0), np.int64)
+        distance, nearest = KDTree(points[candidates]).query(points[vertices], distance_upper_bound=within)
+        near = np.isfinite(distance)
+        faces = self._fans.indices[self._fans.indptr[candidates[nearest[near]]]]
+        return np.stack([vertices[near], faces, np.full(len(faces), parts)])
+
+
+def _parts(layer: Layer) -> Indices:
+    parts = np.full(len(layer.vertices), int(Part.TRUNK))
+    for part in list(Part)[1:]:
+        name = str(part.name).lower()
+        if not (layer.category in TUBES and name.endswith("leg")):
+            parts[rig.share(layer.weights, name) > 0.5] = part
+    return parts

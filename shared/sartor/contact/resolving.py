@@ -1,0 +1,59 @@
+"""Moves layers out of one another, smoothly and as little as it can."""
+
+from dataclasses import replace
+
+import numpy as np
+import torch
+from scipy import sparse
+
+from sartor.body import rig
+from sartor.contact import kernels
+from sartor.contact.finding import ContactFinder
+from sartor.geometry.mesh import Points, Scalars, adjacency, unique_edges
+from sartor.outfit import Outfit
+
+SWEEPS = 6  # between searches for contacts
+FLESH = 0.1  # how readily the body gives way, against 1 for cloth
+
+
+def untangled(outfit: Outfit, rounds: int = 10) -> Outfit:
+    """Frees the rest pose and then the photo's pose, whose corrections go into each layer's morph."""
+    outfit = nested(outfit, rounds)
+    body = outfit.layers[0]
+    finder = ContactFinder(outfit.layers)
+    mobility = np.ones(len(finder.layer))
+    mobility[finder.layer == 0] = FLESH * (1 - rig.share(body.weights, "head", "left_hand", "right_hand"))
+    posed = np.vstack([outfit.posed(layer) for layer in outfit.layers])
+    moves = _separated(finder, posed, mobility, rounds) - posed
+    layers = []
+    for number, layer in enumerate(outfit.layers):
+        move = torch.from_numpy(moves[finder.layer == number]).float()
+        unposed = torch.linalg.solve(outfit.skinning(layer)[..., :3], move).numpy()
+        layers.append(replace(layer, morph=layer.morph + unposed))
+    return replace(outfit, layers=tuple(layers))
+
+
+def nested(outfit: Outfit, rounds: int) -> Outfit:
+    """Frees the rest pose alone. The body does not move."""
+    finder = ContactFinder(outfit.layers)
+    rest = _separated(finder, np.vstack([x.vertices for x in outfit.layers]), (finder.layer > 0).astype(float), rounds)
+    layers = (replace(x, vertices=rest[finder.layer == k].astype(np.float32)) for k, x in enumerate(outfit.layers))
+    return replace(outfit, layers=tuple(layers))
+
+
+def _separated(finder: ContactFinder, start: Points, mobility: Scalars, rounds: int) -> Points:
+    """Projects onto the contacts, and in between spreads each push over its neighbours, less as it settles."""
+    graph = adjacency(unique_edges(finder.faces)[0], len(start))
+    averaging = sparse.diags_array((mobility > 0) / graph.sum(1)) @ graph
+    points = start.astype(np.float64)
+    for number in range(rounds):
+        if number % 4 == 0:
+            finder.look_across_limbs(points)
+        contacts = finder.contacts(points)
+        spread = 0.7 * min(1.0, (rounds - 1 - number) / 3)
+        for _ in range(SWEEPS):
+            moves = points - start
+            points += spread * (averaging @ moves - moves)
+            for _ in range(2):
+                kernels.project(points, mobility, contacts.ends, contacts.shares, contacts.normal, contacts.gap)
+    return points

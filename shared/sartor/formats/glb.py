@@ -1,0 +1,142 @@
+"""Writes an outfit as one glTF 2.0 binary. docs/outfit.md is the contract."""
+
+import io
+import json
+import struct
+from importlib.metadata import version
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from sartor.body import rig
+from sartor.categories import Category
+from sartor.geometry.mesh import vertex_normals
+from sartor.outfit import Layer, Outfit
+
+FORMAT_VERSION = 1
+JPEG_QUALITY = 92
+COMPONENT_TYPES = {"uint8": 5121, "uint32": 5125, "float32": 5126}
+SHAPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
+VERTEX_BUFFER, INDEX_BUFFER = 34962, 34963
+LINEAR, LINEAR_MIPMAP_LINEAR, CLAMP_TO_EDGE = 9729, 9987, 33071
+
+
+class _Document:
+    def __init__(self) -> None:
+        self.tree: dict[str, Any] = {}
+        self._binary = bytearray()
+
+    def add(self, kind: str, **item: Any) -> int:
+        self.tree.setdefault(kind, []).append(item)
+        return len(self.tree[kind]) - 1
+
+    def view(self, data: bytes, **usage: int) -> int:
+        index = self.add("bufferViews", buffer=0, byteOffset=len(self._binary), byteLength=len(data), **usage)
+        self._binary += data + bytes(-len(data) % 4)
+        return index
+
+    def accessor(self, rows: np.ndarray, dtype: str = "float32", **usage: int) -> int:
+        rows = rows.astype(dtype)
+        return self.add(
+            "accessors",
+            bufferView=self.view(rows.tobytes(), **usage),
+            componentType=COMPONENT_TYPES[dtype],
+            count=len(rows),
+            type=SHAPES[rows.shape[1]],
+            min=rows.min(0).tolist(),
+            max=rows.max(0).tolist(),
+        )
+
+    def to_bytes(self) -> bytes:
+        text = json.dumps(self.tree | {"buffers": [{"byteLength": len(self._binary)}]}, allow_nan=False).encode()
+        text += b" " * (-len(text) % 4)
+        chunks = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(self._binary), b"BIN")
+        return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks) + len(self._binary)) + chunks + self._binary
+
+
+def write_glb(outfit: Outfit) -> bytes:
+    document = _Document()
+    _add_skeleton(document, outfit)
+    document.add("samplers", magFilter=LINEAR, minFilter=LINEAR_MIPMAP_LINEAR, wrapS=CLAMP_TO_EDGE, wrapT=CLAMP_TO_EDGE)
+    layers = [_add_layer(document, layer) for layer in outfit.layers]
+    document.tree["scene"] = document.add("scenes", nodes=[0, *layers, _add_camera(document, outfit)])
+    extras = {
+        "format_version": FORMAT_VERSION,
+        "height_m": outfit.height_m,
+        "photo_size": outfit.camera.size,
+        "layers": [{"category": x.category.label, "style": x.style, "parameters": x.parameters} for x in outfit.layers],
+    }
+    document.tree["asset"] = {"version": "2.0", "generator": f"Sartor {version('sartor')}", "extras": extras}
+    return document.to_bytes()
+
+
+def _add_skeleton(document: _Document, outfit: Outfit) -> None:
+    for joint, (name, parent) in enumerate(zip(rig.JOINT_NAMES, rig.PARENTS, strict=True)):
+        offset = outfit.joints[joint] - (outfit.joints[parent] if parent >= 0 else -outfit.translation)
+        rotation = Rotation.from_rotvec(outfit.rotations[joint]).as_quat()
+        document.add("nodes", name=name, translation=offset.tolist(), rotation=rotation.tolist())
+        if parent >= 0:
+            document.tree["nodes"][parent].setdefault("children", []).append(joint)
+    inverse_bind = np.tile(np.eye(4), (len(outfit.joints), 1, 1))
+    inverse_bind[:, 3, :3] = -outfit.joints  # column-major
+    matrices = document.accessor(inverse_bind.reshape(-1, 16))
+    document.add("skins", joints=list(range(len(outfit.joints))), skeleton=0, inverseBindMatrices=matrices)
+
+
+def _add_layer(document: _Document, layer: Layer) -> int:
+    # glTF has one UV a vertex, so vertices on seams are written twice.
+    corners, indices = np.unique(np.c_[layer.faces.ravel(), layer.uv.reshape(-1, 2)], axis=0, return_inverse=True)
+    vertex = corners[:, 0].astype(int)
+    joints = np.argsort(-layer.weights, axis=1)[:, : rig.INFLUENCES]
+    weights = np.take_along_axis(layer.weights, joints, axis=1)
+    normals = vertex_normals(layer.vertices, layer.faces)
+
+    def attribute(values: np.ndarray, dtype: str = "float32") -> int:
+        return document.accessor(values[vertex], dtype, target=VERTEX_BUFFER)
+
+    primitive = {
+        "attributes": {
+            "POSITION": attribute(layer.vertices),
+            "NORMAL": attribute(normals),
+            "TEXCOORD_0": document.accessor(corners[:, 1:], target=VERTEX_BUFFER),
+            "JOINTS_0": attribute(joints * (weights > 0), "uint8"),
+            "WEIGHTS_0": attribute(weights),
+        },
+        "targets": [
+            {
+                "POSITION": attribute(layer.morph),
+                "NORMAL": attribute(vertex_normals(layer.vertices + layer.morph, layer.faces) - normals),
+            }
+        ],
+        "indices": document.accessor(indices.reshape(-1, 1), "uint32", target=INDEX_BUFFER),
+        "material": _add_material(document, layer),
+    }
+    name = layer.category.label
+    mesh = document.add("meshes", name=name, primitives=[primitive], weights=[1.0], extras={"targetNames": ["contact"]})
+    return document.add("nodes", name=name, mesh=mesh, skin=0, extras={"category": name, "style": layer.style})
+
+
+def _add_material(document: _Document, layer: Layer) -> int:
+    surface: dict[str, Any] = {"metallicFactor": 0.0, "roughnessFactor": 0.9}
+    if layer.texture is not None:
+        jpeg = io.BytesIO()
+        Image.fromarray(layer.texture).save(jpeg, "JPEG", quality=JPEG_QUALITY, subsampling=0)
+        image = document.add("images", bufferView=document.view(jpeg.getvalue()), mimeType="image/jpeg")
+        surface["baseColorTexture"] = {"index": document.add("textures", source=image, sampler=0)}
+    two_sided = layer.category is not Category.BODY
+    return document.add("materials", name=layer.category.label, pbrMetallicRoughness=surface, doubleSided=two_sided)
+
+
+def _add_camera(document: _Document, outfit: Outfit) -> int:
+    camera = outfit.camera
+    width, height = camera.size
+    lens = {"yfov": 2 * np.arctan(height / 2 / camera.focal), "aspectRatio": width / height, "znear": 0.05}
+    return document.add(
+        "nodes",
+        name="photo",
+        camera=document.add("cameras", type="perspective", perspective=lens),
+        translation=camera.position.tolist(),
+        rotation=Rotation.from_matrix(camera.to_world[:3, :3]).as_quat().tolist(),
+    )

@@ -1,0 +1,88 @@
+"""Where each garment ends: fields over a shell's chart that are positive where there is cloth."""
+
+from collections.abc import Callable
+
+import numpy as np
+from jaxtyping import Float
+from scipy.interpolate import PchipInterpolator
+
+from sartor.categories import Category
+from sartor.garments.blanks import collar_height
+from sartor.garments.parameters import ARMPIT, NECK, OPENING_HEIGHTS, Values
+from sartor.geometry.mesh import Scalars, ramp
+
+Chart = Float[np.ndarray, "_ 4"]
+Cut = Callable[[Chart, Values], Scalars]
+
+NARROWEST_STRAP = 0.03
+
+
+def _hem(chart: Chart, values: Values) -> Scalars:
+    return np.where(chart[:, 3] > 0, 1.0, chart[:, 1] - values["hem"])
+
+
+def _waistband(chart: Chart, values: Values) -> Scalars:
+    return np.where(chart[:, 3] > 0, -1.0, values["rise"] - chart[:, 1] - 0.08 * chart[:, 2])
+
+
+def _cuffs(chart: Chart, values: Values) -> Scalars:
+    if values.get("strapless", 0) > 0.5:
+        return np.minimum(-0.02 - chart[:, 3], ARMPIT + 0.02 + 0.15 * chart[:, 2] - chart[:, 1])
+    return values["sleeve"] - chart[:, 3]
+
+
+def _collar(chart: Chart, values: Values) -> Scalars:
+    off_the_neck = np.maximum(np.abs(chart[:, 0]) - 0.08, 0)
+    return NECK + values["collar"] - collar_height(chart[:, :3]) + off_the_neck
+
+
+def _neckline(chart: Chart, values: Values) -> Scalars:
+    if values["neck_depth"] < 0.01:
+        return np.ones(len(chart))
+    width = min(values["neck_width"], 0.155 + values["sleeve"] - NARROWEST_STRAP)
+    depth = 0.04 + values["neck_depth"] * (0.2 + 0.8 * ramp(chart[:, 2], -0.02, 0.06))
+    across, down = np.abs(chart[:, 0]) / width, np.maximum(NECK - chart[:, 1], 0) / depth
+    power = values["neck_roundness"]
+    return 0.1 * ((across**power + down**power) ** (1 / power) - 1)
+
+
+def _opening(chart: Chart, values: Values) -> Scalars:
+    names, heights = zip(*reversed(OPENING_HEIGHTS.items()), strict=True)
+    gaps = np.array([values[name] for name in names])
+    # A front can be open from the top and from the hem, but a gap between two closed parts would be a hole.
+    gaps = np.maximum(np.minimum.accumulate(gaps), np.minimum.accumulate(gaps[::-1])[::-1])
+    gap = np.interp(chart[:, 1], heights, gaps)
+    round_trunk = 0.14 * np.arctan2(chart[:, 0], chart[:, 2] + 0.02)
+    shift = values["gap_shift"] * ramp(chart[:, 1], NECK, ARMPIT)
+    inside_shoulder = np.minimum(gap, np.interp(chart[:, 1], (ARMPIT - 0.1, NECK - 0.05), (0.2, 0.1)))
+    return np.where(chart[:, 3] > 0, 1.0, np.abs(round_trunk - shift) - inside_shoulder)
+
+
+def _shaft(chart: Chart, values: Values) -> Scalars:
+    return values["shaft"] - chart[:, 1]
+
+
+def _hairline(chart: Chart, values: Values) -> Scalars:
+    angle = np.degrees(np.arctan2(chart[:, 0], chart[:, 2] - 0.045))
+    fringe, sides = values["fringe"], values["sides"]
+    back = min(values["back"], sides)
+    lowest = [
+        PchipInterpolator(
+            (0, 25, 42, 54, 66, 84, 104, 132, 180),
+            (fringe, fringe, fringe - 0.02, lock, min(lock, sides + 0.02), sides, sides - 0.01, back + 0.01, back),
+        )(np.abs(angle))
+        for lock in (values["left_lock"], values["right_lock"])
+    ]
+    return chart[:, 1] - np.where(angle > 0, *lowest)
+
+
+PATTERNS: dict[Category, tuple[Cut, ...]] = {
+    Category.TOP: (_hem, _cuffs, _collar, _neckline),
+    Category.DRESS: (_hem, _cuffs, _collar, _neckline),
+    Category.OUTER: (_hem, _cuffs, _collar, _opening),
+    Category.SKIRT: (_waistband, _hem),
+    Category.PANTS: (_waistband, _hem),
+    Category.SHOES: (_shaft,),
+    Category.HOSIERY: (_shaft,),
+    Category.HAIR: (_hairline,),
+}
