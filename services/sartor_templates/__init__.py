@@ -1,0 +1,1 @@
+"""Fits the body and garment templates to what perception saw."""

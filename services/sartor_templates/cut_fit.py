@@ -1,0 +1,139 @@
+"""Where each garment ends, and in what order the layers lie, from the labels that their uncut shells fall on."""
+
+from dataclasses import dataclass
+
+import numpy as np
+import torch
+
+from sartor.body import rig
+from sartor.categories import Category
+from sartor.garments.parameters import ARMPIT, CUTS, OPENING_HEIGHTS, WAIST, Values
+from sartor.garments.patterns import PATTERNS, Chart
+from sartor.garments.tailor import Tailor
+from sartor.geometry.mesh import Indices, Scalars, unit, vertex_areas, vertex_normals
+from sartor.observation import BACKGROUND, UNKNOWN, Observation
+from sartor.outfit import Outfit
+from sartor.rendering.rasteriser import rasterise
+
+USUAL_ORDER = (
+    Category.HOSIERY, Category.SHOES, Category.PANTS, Category.SKIRT, Category.DRESS, Category.TOP, Category.OUTER,
+    Category.HAIR,
+)  # fmt: skip
+PRIOR_AREA = 0.0005  # square metres of evidence that take a parameter across its whole range
+BACKGROUND_TRUST = 0.4  # a shell also falls on the background where it is merely too wide or out of place
+OVERLAP = 0.07  # how far a layer goes on beneath the one that it is tucked into
+
+
+@dataclass(frozen=True)
+class Sighting:
+    """The points of a shell that face the camera with no other part of the body before them."""
+
+    chart: Chart
+    area: Scalars  # as the camera sees it
+    label: Indices
+
+
+def fit_cuts(
+    tailor: Tailor, figure: Outfit, observation: Observation, garments: dict[Category, Values]
+) -> dict[Category, Values]:
+    """Returns the garments from the innermost out. `figure` is the bare body in the photo's pose."""
+    camera = figure.camera.cropped(observation.box, observation.labels.shape[::-1])
+    body = figure.layers[0]
+    screen = torch.from_numpy(camera.pixels(figure.posed(body)))
+    body_depth = rasterise(screen, torch.from_numpy(body.faces), camera.size).depth.numpy()
+
+    def sighting(category: Category) -> Sighting:
+        shell = tailor.uncut(category)
+        skinning = rig.blend(torch.from_numpy(shell.weights).float(), figure.transforms)
+        posed = rig.apply(skinning, torch.from_numpy(shell.eased(garments[category])).float()).numpy()
+        x, y, depth = camera.pixels(posed).T
+        pixel = np.clip(y.astype(int), 0, camera.size[1] - 1), np.clip(x.astype(int), 0, camera.size[0] - 1)
+        facing = (vertex_normals(posed, shell.faces) * unit(camera.position - posed)).sum(1)
+        seen = (facing > 0) & (depth < body_depth[pixel] + 0.02) & (np.abs(y - pixel[0]) + np.abs(x - pixel[1]) < 2)
+        return Sighting(
+            shell.chart[seen], (facing * vertex_areas(posed, shell.faces))[seen], observation.labels[pixel][seen]
+        )
+
+    sightings = {category: sighting(category) for category in garments}
+    order = [category for category in USUAL_ORDER if category in garments]
+    if {Category.DRESS, Category.TOP} <= set(order) and _dress_covers_chest(sightings[Category.DRESS]):
+        _put_beneath(order, Category.TOP, Category.DRESS)
+    fitted = {}
+    for category in order:
+        hiding = order[order.index(category) + 1 :]
+        hiding = [other for other in hiding if (category, other) != (Category.SHOES, Category.PANTS)]
+        fitted[category] = garments[category] | _best_cut(category, sightings[category], hiding)
+    _join_at_waist(fitted, order)
+    _join_at_ankle(fitted, order)
+    if hair := fitted.get(Category.HAIR):  # hair that hangs in front or beside the neck also hangs behind
+        hair["back"] = min(hair["back"], hair["left_lock"], hair["right_lock"], 2 * hair["sides"] - 1.58)
+    return {category: fitted[category] for category in order}
+
+
+def _best_cut(category: Category, sighting: Sighting, hiding: list[Category]) -> Values:
+    """Coordinate search for the most agreeing area."""
+    vote = np.where(np.isin(sighting.label, [*hiding, UNKNOWN]), 0.0, -1.0)
+    vote[sighting.label == BACKGROUND], vote[sighting.label == category] = -BACKGROUND_TRUST, 1.0
+    chart, vote = sighting.chart[vote != 0], (vote * sighting.area)[vote != 0]
+    ranges = CUTS[category]
+
+    def score(values: Values) -> float:
+        cloth = np.min([cut(chart, values) for cut in PATTERNS[category]], 0)
+        strain = sum(((values[name] - span.usual) / (span.high - span.low)) ** 2 for name, span in ranges.items())
+        strain += 6 * values.get("strapless", 0)
+        return float(vote @ np.clip(0.5 + cloth / 0.016, 0, 1)) - PRIOR_AREA * strain
+
+    def climbed(values: Values) -> Values:
+        for reach, count in ((1.0, 15), (1.0, 15), (0.05, 7)):
+            for name, span in ranges.items():
+                near = values[name] + reach * (span.high - span.low) * np.array([-1, 1])
+                grid = np.linspace(*near.clip(span.low, span.high), 2 if name == "strapless" else count)
+                values = max([values, *(values | {name: float(value)} for value in grid)], key=score)
+        return values
+
+    starts = [{name: span.usual for name, span in ranges.items()}]
+    if category is Category.OUTER:  # from a narrow gap, a wide-open coat looks like a short one
+        starts.append(starts[0] | dict.fromkeys(OPENING_HEIGHTS, 0.15))
+    return max(map(climbed, starts), key=score)
+
+
+def _dress_covers_chest(sighting: Sighting) -> bool:
+    chest = sighting.label[
+        (sighting.chart[:, 1] > WAIST) & (sighting.chart[:, 1] < ARMPIT) & (sighting.chart[:, 3] < 0)
+    ]
+    return bool((chest == Category.DRESS).sum() > (chest == Category.TOP).sum())
+
+
+def _put_beneath(order: list[Category], inner: Category, outer: Category) -> None:
+    if order.index(inner) > order.index(outer):
+        order.remove(inner)
+        order.insert(order.index(outer), inner)
+
+
+def _join_at_waist(garments: dict[Category, Values], order: list[Category]) -> None:
+    """A top that meets the waistband at the waist is tucked in. One that meets it lower hangs over it."""
+    bottom = Category.SKIRT if Category.SKIRT in garments else Category.PANTS
+    if Category.TOP not in garments or bottom not in garments:
+        return
+    top, lower = garments[Category.TOP], garments[bottom]
+    if lower["rise"] < top["hem"] - 0.03:
+        return
+    if top["hem"] > WAIST - 0.03 and Category.DRESS not in garments:
+        lower["rise"], top["hem"] = top["hem"], top["hem"] - OVERLAP
+        _put_beneath(order, Category.TOP, bottom)
+    else:
+        lower["rise"] = min(max(lower["rise"], top["hem"] + 0.04), CUTS[bottom]["rise"].high)
+
+
+def _join_at_ankle(garments: dict[Category, Values], order: list[Category]) -> None:
+    """Pants go into boots and over shoes."""
+    if Category.PANTS not in garments or Category.SHOES not in garments:
+        return
+    pants, shoes = garments[Category.PANTS], garments[Category.SHOES]
+    if pants["hem"] > shoes["shaft"] + 0.025:
+        return
+    if shoes["shaft"] > 0.18:
+        pants["hem"] = min(pants["hem"], max(shoes["shaft"] - 2 * OVERLAP, 0.12))
+        _put_beneath(order, Category.PANTS, Category.SHOES)
+    else:
+        shoes["shaft"] = max(shoes["shaft"], pants["hem"] + 0.025)

@@ -1,0 +1,46 @@
+"""The templates stage: a posed body in parametric garments that match one observation."""
+
+import numpy as np
+
+from sartor.body.model import BodyModel
+from sartor.categories import Category
+from sartor.contact.resolving import nested, untangled
+from sartor.errors import BadInputError
+from sartor.garments.parameters import Values, usual
+from sartor.garments.tailor import Tailor
+from sartor.observation import Observation
+from sartor.options import Preset, ReconstructionOptions
+from sartor.outfit import Outfit
+from sartor.rendering.camera import Camera
+from sartor_templates.cut_fit import fit_cuts
+from sartor_templates.figure import Figure
+from sartor_templates.keypoint_fit import KeypointFit
+from sartor_templates.silhouette_fit import fit_silhouettes
+
+USUAL_FOCAL_LENGTH = 1.6  # times the photo's longer side: a 58 mm lens
+ROUNDS = {Preset.PREVIEW: (25,), Preset.STANDARD: (35, 35)}  # steps of the silhouette fit between fits of the cuts
+
+
+def fit_templates(body: BodyModel, observation: Observation, options: ReconstructionOptions, device: str) -> Outfit:
+    """The outfit is untextured, free of penetration, and at the body model's standard height."""
+    if options.only and not set(options.only) & set(observation.worn):
+        wanted, worn = (", ".join(x.label for x in categories) for categories in (options.only, observation.worn))
+        raise BadInputError("CATEGORY_NOT_WORN", f"the person wears no {wanted}, but: {worn}")
+    width, height = observation.photo_size.tolist()
+    focal = float(observation.focal_length[0]) or USUAL_FOCAL_LENGTH * max(width, height)
+    camera = Camera.centred(np.eye(4), focal, width, height)
+
+    def dress(figure: Figure, garments: dict[Category, Values]) -> tuple[Outfit, Tailor]:
+        tailor = Tailor(body, figure.shape.numpy())
+        garments = fit_cuts(tailor, figure.wearing((tailor.bare(),), camera), observation, garments)
+        layers = (tailor.bare(), *(tailor.garment(category, values) for category, values in garments.items()))
+        return figure.wearing(layers, camera), tailor
+
+    keypoints = KeypointFit(body, observation, camera)
+    figure, garments = keypoints.solve(), {category: usual(category) for category in observation.worn}
+    for steps in ROUNDS[options.preset]:
+        outfit, tailor = dress(figure, garments)
+        figure, garments = fit_silhouettes(
+            figure, nested(outfit, rounds=2), tailor, keypoints, observation, camera, steps, device
+        )
+    return untangled(dress(figure, garments)[0], rounds=8).grounded()

@@ -1,0 +1,94 @@
+"""Refines the pose, the shape and the garments' ease together, until the dressed figure matches the label map."""
+
+import numpy as np
+import torch
+from scipy.spatial import KDTree
+
+from sartor.body import rig
+from sartor.categories import Category
+from sartor.contact.finding import ContactFinder
+from sartor.contact.penetration import Penetration
+from sartor.garments.parameters import EASES, Values
+from sartor.garments.tailor import Tailor
+from sartor.observation import Observation
+from sartor.outfit import Outfit
+from sartor.rendering.camera import Camera
+from sartor.rendering.silhouettes import Silhouettes
+from sartor_templates.figure import Figure
+from sartor_templates.keypoint_fit import KeypointFit
+
+SIZE = 288  # pixels
+SILHOUETTE_WEIGHT = 500.0  # a square metre of wrong labels, against squared keypoint residuals
+PENETRATION_WEIGHT = 1e6
+ROOM_FOR_CLOTH = 0.012  # between limbs
+EASE_SPREAD = 0.3  # as a share of each range
+STEP = 0.25  # in standard deviations of the keypoint fit
+
+
+def fit_silhouettes(
+    figure: Figure,
+    dressed: Outfit,
+    tailor: Tailor,
+    keypoints: KeypointFit,
+    observation: Observation,
+    camera: Camera,
+    steps: int,
+    device: str,
+) -> tuple[Figure, dict[Category, Values]]:
+    """`dressed` is the figure in garments by `tailor`. Their cuts stay, and they follow the shape approximately."""
+    body, layers = figure.body, dressed.layers
+    rest = np.vstack([layer.vertices for layer in layers])
+    eases = [(layer, name, span) for layer in layers[1:] for name, span in EASES[layer.category].items()]
+    moves = np.zeros((len(eases), *rest.shape))
+    first = len(layers[0].vertices)
+    for layer in layers[1:]:
+        shell = tailor.cut(layer.category, layer.parameters)
+        for row, (owner, name, _) in enumerate(eases):
+            if owner is layer:
+                moves[row, first : first + len(layer.vertices)] = shell.eases[name]
+        first += len(layer.vertices)
+    nearest_skin = KDTree(layers[0].vertices).query(rest)[1]
+
+    def tensor(values: object) -> torch.Tensor:
+        return torch.tensor(np.array(values), dtype=torch.float32, device=device)
+
+    basis = tensor(np.vstack([body.vertex_basis[1:, nearest_skin], moves])).flatten(1)
+    start_rest, weights = tensor(rest), tensor(np.vstack([layer.weights for layer in layers]))
+    start_ease, usual, low, high = (
+        tensor([(x.parameters[n], s.usual, s.low, s.high) for x, n, s in eases]).view(-1, 4).T
+    )
+    ease_spread = EASE_SPREAD * (high - low)
+    start = Figure(body, figure.vector.to(device))
+
+    # Steps are taken where the keypoint fit is equally stiff in all directions, so joints move together.
+    jacobian = keypoints.linearised(figure.vector.cpu())[1]
+    stiffness, directions = torch.linalg.eigh(jacobian.T @ jacobian)
+    whitening = (directions * stiffness.rsqrt() @ directions.T).float().to(device)
+    change = torch.zeros(len(whitening), device=device, requires_grad=True)
+    ease_change = torch.zeros(len(eases), device=device, requires_grad=True)
+    optimiser = torch.optim.Adam([change, ease_change], STEP, betas=(0.7, 0.95))
+    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.05, steps)
+    silhouettes = Silhouettes(layers, observation, camera, SIZE, device)
+    penetration = Penetration(ContactFinder(layers[:1]), every=3, facing_gap=ROOM_FOR_CLOTH)
+
+    for _ in range(steps):
+        figure, ease = Figure(body, start.vector + whitening @ change), start_ease + ease_change * ease_spread
+        shaped = start_rest + (torch.cat([figure.shape - start.shape, ease - start_ease]) @ basis).view(-1, 3)
+        transforms, to_camera = figure.upright_transforms(), figure.to_camera()
+        upright = rig.apply(rig.blend(weights, transforms), shaped)
+        loss = (
+            SILHOUETTE_WEIGHT * silhouettes.loss(upright @ to_camera[:, :3].T + to_camera[:, 3])
+            + PENETRATION_WEIGHT * penetration.loss(upright[: len(layers[0].vertices)])
+            + keypoints.residuals(figure, transforms).square().sum()
+            + ((ease - usual) / ease_spread).square().sum()
+        )
+        optimiser.zero_grad()
+        loss.backward()
+        optimiser.step()
+        schedule.step()
+        ease_change.data.clamp_((low - start_ease) / ease_spread, (high - start_ease) / ease_spread)
+
+    garments = {layer.category: dict(layer.parameters) for layer in layers[1:]}
+    for (layer, name, _), value in zip(eases, (start_ease + ease_change * ease_spread).tolist(), strict=True):
+        garments[layer.category][name] = value
+    return Figure(body, (start.vector + whitening @ change).detach().cpu()), garments
