@@ -1,0 +1,83 @@
+"""Reads a photo as people bring it: any orientation, colour space and bit depth that Pillow decodes."""
+
+import io
+import math
+from dataclasses import dataclass
+
+import numpy as np
+from jaxtyping import UInt8
+from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
+
+from sartor.errors import BadInputError
+
+FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")  # others, such as EPS, would start a program
+MAX_PIXELS = 64_000_000
+BACKDROP = (255, 255, 255)  # takes the place of transparent pixels
+FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
+
+
+@dataclass(frozen=True)
+class Photo:
+    pixels: UInt8[np.ndarray, "H W 3"]  # upright sRGB
+    focal_length: float | None = None  # pixels
+    alpha: UInt8[np.ndarray, "H W"] | None = None  # only where some pixel is transparent
+
+    @property
+    def size(self) -> tuple[int, int]:
+        """Width and height."""
+        return self.pixels.shape[1], self.pixels.shape[0]
+
+
+def read_photo(data: bytes) -> Photo:
+    image = _decode(data)
+    colour, alpha = _to_srgb(image), _alpha(image)
+    if alpha is not None:
+        colour = Image.composite(colour, Image.new("RGB", image.size, BACKDROP), alpha)
+    return Photo(np.array(colour), _focal_length(image), None if alpha is None else np.array(alpha))
+
+
+def _decode(data: bytes) -> Image.Image:
+    if not data:
+        raise BadInputError("EMPTY_PHOTO", "the file is empty")
+    too_large = BadInputError("PHOTO_TOO_LARGE", f"the photo has more than {MAX_PIXELS // 10**6} megapixels")
+    try:
+        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        if image.width * image.height > MAX_PIXELS:
+            raise too_large
+        image.load()
+        ImageOps.exif_transpose(image, in_place=True)
+    except Image.DecompressionBombError as error:
+        raise too_large from error
+    except UnidentifiedImageError as error:
+        raise BadInputError("NOT_AN_IMAGE", f"the file is not an image in one of {', '.join(FORMATS)}") from error
+    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three
+        raise BadInputError("DAMAGED_PHOTO", f"the image is truncated or damaged: {error}") from error
+    return image
+
+
+def _to_srgb(image: Image.Image) -> Image.Image:
+    profile = image.info.get("icc_profile")
+    if image.mode.startswith("I;16"):  # Pillow's own conversion clips at 255
+        image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
+    if not profile:
+        return image.convert("RGB")
+    opaque = image.convert({"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB"))
+    try:
+        transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), opaque.mode, "RGB")
+    except ImageCms.PyCMSError:  # viewers too ignore a profile that is broken or is for other channels
+        return opaque.convert("RGB")
+    return transform.apply(opaque)
+
+
+def _alpha(image: Image.Image) -> Image.Image | None:
+    if not image.has_transparency_data:
+        return None
+    alpha = image.convert("RGBA").getchannel("A")
+    return None if alpha.getextrema() == (255, 255) else alpha
+
+
+def _focal_length(image: Image.Image) -> float | None:
+    millimetres = image.getexif().get_ifd(ExifTags.IFD.Exif).get(ExifTags.Base.FocalLengthIn35mmFilm)
+    if not isinstance(millimetres, int) or millimetres <= 0:  # cameras write 0 for unknown
+        return None
+    return millimetres / FULL_FRAME_DIAGONAL_MM * math.hypot(*image.size)
