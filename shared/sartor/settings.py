@@ -3,7 +3,7 @@
 from pathlib import Path
 
 import platformdirs
-from pydantic import Field
+from pydantic import Field, PositiveFloat, PositiveInt, field_validator
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 
@@ -14,3 +14,24 @@ class Settings(BaseSettings):
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("sartor"))  # models and kernels
     device: str = "cpu"  # as torch names it
     parser_weights: Path | None = None  # from `sartor train parser`, in place of the shipped ones
+
+    # Where each service listens, and where the orchestrator finds the stages that run in other processes.
+    orchestrator_address: str = "127.0.0.1:50051"
+    perception_address: str = "127.0.0.1:50052"
+    templates_address: str = "127.0.0.1:50053"
+    reconstruction_address: str = "127.0.0.1:50054"
+
+    max_upload_bytes: PositiveInt = 50_000_000
+    upload_lifetime_s: PositiveFloat = 3600
+    concurrent_jobs: PositiveInt = 1
+    stage_timeout_s: PositiveFloat = 1800  # long, because a first call may download models
+    stage_patience_s: PositiveFloat = 60  # how long a job waits for a stage that cannot be reached
+
+    @field_validator("home", "cache", "parser_weights")
+    @classmethod
+    def _absolute(cls, path: Path | None) -> Path | None:
+        return path and path.expanduser().absolute()
+
+    def address_of(self, service: str) -> str:
+        return str(getattr(self, f"{service}_address"))
+    refine_with_sam: bool = False  # redraws garment edges with Segment Anything: see docs/perception.md

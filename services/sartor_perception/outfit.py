@@ -1,0 +1,91 @@
+"""Turns the parser's probabilities into one coherent outfit and its label map."""
+
+import itertools
+
+import numpy as np
+import scipy.ndimage
+from jaxtyping import Bool, Float, UInt8
+
+from sartor.categories import CLOTH, Category
+from sartor.observation import BACKGROUND, UNKNOWN
+from sartor_perception.network import OCCLUDER, SCENERY
+
+TOP, OUTER, PANTS, SKIRT, DRESS = CLOTH
+OUTFITS = [
+    [*top, *outer, *pants, *tube]
+    for top, outer, pants, tube in itertools.product(([], [TOP]), ([], [OUTER]), ([], [PANTS]), ([], [SKIRT], [DRESS]))
+    if top or outer or pants or tube
+]
+# What a garment that is not worn was most likely taken for, where the parser offers no second guess.
+STAND_INS = {
+    TOP: (DRESS, OUTER),
+    OUTER: (TOP, DRESS),
+    PANTS: (SKIRT, DRESS),
+    SKIRT: (DRESS, PANTS),
+    DRESS: (SKIRT, TOP),
+}
+STAND_IN_SHARE = 0.03
+# Areas are shares of the person's.
+GARMENT_COST = 0.01  # what a further garment must explain
+WORN_WEIGHT = 0.003  # what a unit of the outfit head's logit is worth
+MIN_CLOTH = 0.02
+MIN_LAYER = 0.003
+CRUMB = 0.0004
+DOUBTFUL_PATCH, DOUBT = 0.01, 0.6  # a patch below this area needs this mean probability
+
+LABEL_OF_CLASS = np.array([*Category, BACKGROUND, UNKNOWN], dtype=np.uint8)
+
+
+def label_outfit(
+    probabilities: Float[np.ndarray, "H W classes"], worn_logits: Float[np.ndarray, "categories"]
+) -> UInt8[np.ndarray, "H W"]:
+    """No garment is labelled where the parser sees too little cloth."""
+    on_person = probabilities[..., SCENERY] < 0.5
+    area = on_person.sum()
+    garments = _choose_garments(probabilities[on_person], worn_logits)
+    scores = _restrict(probabilities, garments)
+    scores[..., SCENERY] = np.where(on_person, 0, 1)
+    for category in (*garments, Category.HAIR, Category.SHOES, Category.HOSIERY, OCCLUDER, Category.BODY):
+        mask = scores.argmax(axis=2) == category
+        kept = _without_crumbs(mask, scores[..., category], area)
+        is_layer = category not in (OCCLUDER, Category.BODY)
+        scores[..., category] *= 0 if is_layer and kept.sum() < MIN_LAYER * area else ~mask | kept
+    return np.asarray(LABEL_OF_CLASS[scores.argmax(axis=2)])
+
+
+def _choose_garments(
+    probabilities: Float[np.ndarray, "N classes"], worn_logits: Float[np.ndarray, "categories"]
+) -> list[Category]:
+    """The outfit that is expected to label the most pixels rightly, less a cost for each garment."""
+    cloth = probabilities[probabilities[:, CLOTH].sum(axis=1) > 0.5]
+    if len(cloth) <= MIN_CLOTH * len(probabilities):
+        return []
+
+    def merit(outfit: list[Category]) -> float:
+        explained = cloth[:, outfit].max(axis=1).sum() / len(probabilities)
+        return float(explained + (WORN_WEIGHT * worn_logits[outfit] - GARMENT_COST).sum())
+
+    return max(OUTFITS, key=merit)
+
+
+def _restrict(
+    probabilities: Float[np.ndarray, "H W classes"], garments: list[Category]
+) -> Float[np.ndarray, "H W classes"]:
+    """Cloth stays cloth: the garments that are worn share the probability of those that are not."""
+    scores = probabilities.copy()
+    scores[..., CLOTH] = 0
+    worn = probabilities[..., garments] + 1e-12
+    for absent in set(CLOTH) - set(garments):
+        for stand_in in [garment for garment in STAND_INS[absent] if garment in garments][:1]:
+            worn[..., garments.index(stand_in)] += STAND_IN_SHARE * probabilities[..., absent]
+    scores[..., garments] = worn * (probabilities[..., CLOTH].sum(axis=2) / (worn.sum(axis=2) + 1e-12))[..., None]
+    return scores
+
+
+def _without_crumbs(
+    mask: Bool[np.ndarray, "H W"], score: Float[np.ndarray, "H W"], area: int
+) -> Bool[np.ndarray, "H W"]:
+    patches, _ = scipy.ndimage.label(mask, np.ones((3, 3)))
+    sizes = np.bincount(patches.ravel())
+    sure = np.bincount(patches.ravel(), score.ravel()) >= DOUBT * sizes
+    return np.asarray(mask & (sizes >= np.where(sure, CRUMB, DOUBTFUL_PATCH) * area)[patches])

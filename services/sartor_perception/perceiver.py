@@ -1,0 +1,107 @@
+"""Perception from end to end: a photo becomes an observation of one person."""
+
+import threading
+from dataclasses import replace
+
+import numpy as np
+import scipy.ndimage
+import torch
+from jaxtyping import Bool, Float
+
+from sartor.categories import CLOTH
+from sartor.errors import BadInputError
+from sartor.formats.photo import Photo
+from sartor.observation import Observation
+from sartor.options import ReconstructionOptions
+from sartor.settings import Settings
+from sartor_perception import models
+from sartor_perception.blazepose import BlazePose, Pose
+from sartor_perception.network import CLASSES, SCENERY
+from sartor_perception.outfit import label_outfit
+from sartor_perception.parser import SHIPPED_WEIGHTS, Parse, Parser
+from sartor_perception.people import find_people
+from sartor_perception.sam import SamRefiner
+from sartor_perception.window import Window, corners_of
+
+LABELS_SIDE = 768
+MARGIN = 0.08  # of the person's longer side
+MIN_PERSON_SHARE = 0.25  # of BlazePose's silhouette, that the parser too must see as a person
+ONLY_SCENERY = np.eye(CLASSES, dtype=np.float32)[SCENERY]
+
+
+class Perceiver:
+    """Loads its models at once, downloading any that are missing. Calls from several threads take turns."""
+
+    def __init__(self, settings: Settings) -> None:
+        device = torch.device(settings.device)
+        self._blazepose = BlazePose(*models.fetch_blazepose(settings.cache))
+        self._parser = Parser(models.DINOV2.fetch(settings.cache), settings.parser_weights or SHIPPED_WEIGHTS, device)
+        self._sam = SamRefiner(models.SAM.fetch(settings.cache), device) if settings.refine_with_sam else None
+        self._lock = threading.Lock()
+
+    def perceive(self, photo: Photo, options: ReconstructionOptions) -> Observation:
+        with self._lock:
+            pose = _choose(find_people(photo.pixels, self._blazepose), options.person)
+            parse = self._parse(photo, pose)
+        window = _frame(parse.window.to_photo(corners_of(_is_person(parse))), photo.size)
+        probabilities = window.resample(parse.probabilities - ONLY_SCENERY, parse.window) + ONLY_SCENERY
+        observation = Observation(
+            photo_size=np.array(photo.size),
+            focal_length=np.array([photo.focal_length or 0], dtype=np.float32),
+            box=window.box.clip(0, photo.size * 2).astype(np.float32),
+            labels=label_outfit(probabilities, parse.worn_logits),
+            keypoints=pose.keypoints.astype(np.float32),
+            confidence=pose.confidence.astype(np.float32),
+            keypoints_3d=pose.keypoints_3d.astype(np.float32),
+        )
+        if set(CLOTH).isdisjoint(observation.worn):
+            raise BadInputError("NO_GARMENT", "no garment is visible on the person in the photo")
+        return observation
+
+    def _parse(self, photo: Photo, pose: Pose) -> Parse:
+        parse = _isolate(self._parser.parse(photo.pixels, pose.silhouette), pose, photo)
+        corners = corners_of(_is_person(parse))
+        cut_off = corners == [(0, 0), parse.window.size]
+        if cut_off.any():  # BlazePose missed a wide skirt, an arm or the legs
+            grown = corners + 0.15 * np.ptp(corners, axis=0) * [[-1], [1]] * cut_off
+            span = parse.window.to_photo(grown).clip(0, photo.size)
+            parse = _isolate(self._parser.parse(photo.pixels, span), pose, photo)
+        return self._sam.refine(photo.pixels, parse) if self._sam else parse
+
+
+def _nobody() -> BadInputError:
+    return BadInputError("NO_PERSON", "nobody was found in the photo")
+
+
+def _choose(people: list[Pose], index: int) -> Pose:
+    if not people:
+        raise _nobody()
+    if not 0 <= index < len(people):
+        message = f"there is no person {index}: the photo shows {len(people)}, numbered from 0 by prominence"
+        raise BadInputError("NO_SUCH_PERSON", message)
+    return people[index]
+
+
+def _is_person(parse: Parse) -> Bool[np.ndarray, "H W"]:
+    return parse.probabilities[..., SCENERY] < 0.5
+
+
+def _isolate(parse: Parse, pose: Pose, photo: Photo) -> Parse:
+    """Turns into scenery whatever is transparent, outside the photo, or apart from this person."""
+    opaque = np.full(photo.pixels.shape[:2], 255, np.uint8) if photo.alpha is None else photo.alpha
+    mask = _is_person(parse) & (parse.window.cut(opaque) >= 128)
+    patches, count = scipy.ndimage.label(scipy.ndimage.maximum_filter(mask, 5))  # hairline gaps part nothing
+    x, y = parse.window.from_photo(pose.silhouette).clip(0, np.subtract(parse.window.size, 1)).astype(int).T
+    if mask[y, x].mean() < MIN_PERSON_SHARE:
+        raise _nobody()
+    theirs = np.bincount(patches[y, x], minlength=count + 1) > 0
+    stray = _is_person(parse) & ~(mask & theirs[patches])
+    return replace(parse, probabilities=np.where(stray[..., None], ONLY_SCENERY, parse.probabilities))
+
+
+def _frame(corners: Float[np.ndarray, "2 2"], photo_size: tuple[int, int]) -> Window:
+    """The person with a margin, inside the photo."""
+    low, high = (corners + MARGIN * np.ptp(corners, axis=0).max() * np.array([[-1], [1]])).clip(0, photo_size)
+    step = float((high - low).max()) / LABELS_SIDE
+    width, height = ((high - low) / step + 1e-6).astype(int).tolist()
+    return Window((low + high) / 2, step, (width, height))
