@@ -14,6 +14,7 @@ class Settings(BaseSettings):
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("sartor"))  # models and kernels
     device: str = "cpu"  # as torch names it
     parser_weights: Path | None = None  # from `sartor train parser`, in place of the shipped ones
+    refine_with_sam: bool = False  # redraws garment edges with Segment Anything: see docs/perception.md
 
     # Where each service listens, and where the orchestrator finds the stages that run in other processes.
     orchestrator_address: str = "127.0.0.1:50051"
@@ -34,4 +35,3 @@ class Settings(BaseSettings):
 
     def address_of(self, service: str) -> str:
         return str(getattr(self, f"{service}_address"))
-    refine_with_sam: bool = False  # redraws garment edges with Segment Anything: see docs/perception.md
