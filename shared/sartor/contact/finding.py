@@ -52,7 +52,7 @@ FACING = (
 
 @dataclass(frozen=True)
 class Contacts:
-    """Linear constraints on the stacked vertices of all layers: normal · Σ share × vertex ≥ gap."""
+    """Linear constraints on the stacked vertices of all layers: normal · sum(share * vertex) ≥ gap."""
 
     ends: Int[np.ndarray, "C 4"]  # a vertex, then the corners of a face
     shares: Float[np.ndarray, "C 4"]

@@ -90,7 +90,7 @@ def walk(
 def project(
     points: np.ndarray, mobility: np.ndarray, ends: np.ndarray, shares: np.ndarray, normal: np.ndarray, gap: np.ndarray
 ) -> None:
-    """One Gauss-Seidel sweep, in place, over the constraints normal · Σ share × point ≥ gap."""
+    """One Gauss-Seidel sweep, in place, over the constraints normal · sum(share * point) ≥ gap."""
     for contact in range(len(ends)):
         shortfall, give = gap[contact], 0.0
         for k in range(4):

@@ -1,0 +1,1 @@
+"""Refines fitted templates against the photo, and textures them."""

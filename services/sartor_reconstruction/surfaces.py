@@ -1,0 +1,86 @@
+"""The shapes that the optimiser moves."""
+
+from dataclasses import dataclass, replace
+from typing import Any, Protocol
+
+import numpy as np
+import torch
+from jaxtyping import Float, Int
+from scipy.sparse.linalg import SuperLU
+from torch import Tensor
+
+from sartor.body import rig
+from sartor.categories import Category
+from sartor.geometry.mesh import diffusion, unique_edges
+from sartor.outfit import Layer
+
+# Offsets are a sum over these (length over which they are smooth, metres moved a step by one wrong silhouette).
+SCALES = ((0.09, 0.00022), (0.025, 0.00022))
+BODY_PACE = 0.5
+CLOTH_TENSION, BODY_TENSION = 0.5, 2.0
+
+
+@dataclass(frozen=True)
+class Mesh:
+    rest: Float[Tensor, "V 3"]
+    posed: Float[Tensor, "V 3"]
+    faces: Int[Tensor, "F 3"]
+    strain: Float[Tensor, ""]  # the surface's own regulariser
+
+
+class Surface(Protocol):
+    """One layer in the rest pose, skinned to the photo's. Its parameters are scaled for gradient steps of 1."""
+
+    parameters: list[Tensor]
+
+    def mesh(self) -> Mesh: ...
+
+    def layer(self) -> Layer: ...
+
+
+class TemplateSurface:
+    """Smooth offsets on a template's own mesh, which keeps its UVs, weights and openings."""
+
+    def __init__(self, template: Layer, skinning: Float[Tensor, "V 3 4"], device: str) -> None:
+        self._template, self._skinning = template, skinning.to(device)
+        self._rest, self._morph, self._faces, self._edges = (
+            torch.from_numpy(array).to(device)
+            for array in (template.vertices, template.morph, template.faces, unique_edges(template.faces)[0])
+        )
+        freedom, self._tension = np.ones(len(template.vertices)), CLOTH_TENSION
+        if template.category is Category.BODY:  # the face, hands and feet are too fine for a silhouette to improve
+            ends = ("head", "left_hand", "right_hand", "left_foot", "right_foot")
+            freedom, self._tension = np.sqrt(BODY_PACE) * (1 - rig.share(template.weights, *ends)), BODY_TENSION
+        self._freedom = self._rest.new_tensor(freedom[:, None])
+        self._scales = []
+        for length, pace in SCALES:
+            factors, areas = diffusion(template.vertices, template.faces, length)
+            self._scales.append((factors, self._rest.new_tensor(np.sqrt(4 * length * pace * areas)[:, None])))
+        self.parameters = [torch.zeros_like(self._rest, requires_grad=True) for _ in SCALES]
+
+    def mesh(self) -> Mesh:
+        parts = [
+            _Solve.apply(x * gain, factors) for x, (factors, gain) in zip(self.parameters, self._scales, strict=True)
+        ]
+        offsets = self._freedom * torch.stack(parts).sum(0)
+        rest = self._rest + offsets
+        stretch = offsets.index_select(0, self._edges[:, 0]) - offsets.index_select(0, self._edges[:, 1])
+        return Mesh(
+            rest, rig.apply(self._skinning, rest + self._morph), self._faces, self._tension * stretch.square().sum()
+        )
+
+    def layer(self) -> Layer:
+        return replace(self._template, vertices=self.mesh().rest.detach().cpu().numpy())
+
+
+class _Solve(torch.autograd.Function):
+    """A symmetric sparse solve, which is its own adjoint."""
+
+    @staticmethod
+    def forward(context: Any, values: Tensor, factors: SuperLU) -> Tensor:
+        context.factors = factors
+        return values.new_tensor(factors.solve(values.detach().cpu().numpy()))
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return _Solve.apply(gradient, context.factors), None

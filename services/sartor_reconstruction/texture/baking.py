@@ -1,0 +1,38 @@
+"""One layer's finished texture."""
+
+import numpy as np
+from jaxtyping import UInt8
+
+from sartor.body.base_layer import BASE_COLOUR, base_layer
+from sartor.categories import Category
+from sartor.geometry.mesh import blurred
+from sartor.outfit import Layer
+from sartor_reconstruction.texture.atlas import Atlas, spread
+from sartor_reconstruction.texture.fabric import Colours, fabric
+from sartor_reconstruction.texture.projection import Projector, View
+
+OVERSAMPLING = 1.25  # texels to a pixel of the photo
+SEAM_WIDTH = 0.015  # metres over which the photo's shading fades into the completion
+
+
+def baked(layer: Layer, projector: Projector, random: np.random.Generator) -> UInt8[np.ndarray, "S S 3"]:
+    atlas = Atlas(layer, OVERSAMPLING * projector.pixels_per_metre)
+    view, usual = projector.view(layer, atlas), projector.usual_colour(layer.category)
+    if usual is None:
+        usual = BASE_COLOUR
+    if layer.category is Category.BODY:
+        colours = _joined(layer, atlas, view, np.tile(usual, (len(view.weight), 1)))
+        shows_skin = view.uncovered & (view.weight > 0.05)
+        colours[(atlas.from_vertices @ base_layer(layer) > 0) & ~shows_skin] = BASE_COLOUR
+    else:
+        colours = _joined(layer, atlas, view, fabric(layer, atlas, view, usual, random))
+    return spread(atlas.image(colours), atlas.covered).round().clip(0, 255).astype(np.uint8)
+
+
+def _joined(layer: Layer, atlas: Atlas, view: View, completion: Colours) -> Colours:
+    """The photo over the completion, which takes on the photo's shade as it nears it, across UV seams too."""
+    trust = (view.weight * (0.2 + 0.8 * view.clean))[:, None]
+    sums = atlas.from_vertices.T @ np.hstack([trust * (view.colour - completion), trust, np.ones_like(trust)])
+    near = blurred(sums[:, :4] / np.maximum(sums[:, 4:], 1e-3), layer.vertices, layer.faces, SEAM_WIDTH)
+    completion = completion + atlas.from_vertices @ (near[:, :3] / (near[:, 3:] + 0.04)).astype(np.float32)
+    return completion + view.weight[:, None] * (view.colour - completion)
