@@ -11,12 +11,13 @@ from torch import Tensor
 
 from sartor.body import rig
 from sartor.categories import Category
-from sartor.geometry.mesh import diffusion, unique_edges
+from sartor.geometry.mesh import diffusion, rim_edges, unique_edges
 from sartor.outfit import Layer
 
 # Offsets are a sum over these (length over which they are smooth, metres moved a step by one wrong silhouette).
 SCALES = ((0.09, 0.00022), (0.025, 0.00022))
 BODY_PACE = 0.5
+HEM_STIFFNESS = 6  # a rim's edges count this many times more
 CLOTH_TENSION, BODY_TENSION = 0.5, 2.0
 
 
@@ -43,9 +44,9 @@ class TemplateSurface:
 
     def __init__(self, template: Layer, skinning: Float[Tensor, "V 3 4"], device: str) -> None:
         self._template, self._skinning = template, skinning.to(device)
+        edges = np.vstack([unique_edges(template.faces)[0], *[rim_edges(template.faces)] * HEM_STIFFNESS])
         self._rest, self._morph, self._faces, self._edges = (
-            torch.from_numpy(array).to(device)
-            for array in (template.vertices, template.morph, template.faces, unique_edges(template.faces)[0])
+            torch.from_numpy(array).to(device) for array in (template.vertices, template.morph, template.faces, edges)
         )
         freedom, self._tension = np.ones(len(template.vertices)), CLOTH_TENSION
         if template.category is Category.BODY:  # the face, hands and feet are too fine for a silhouette to improve

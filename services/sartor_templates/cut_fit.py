@@ -94,6 +94,8 @@ def _best_cut(category: Category, sighting: Sighting, hiding: list[Category]) ->
     starts = [{name: span.usual for name, span in ranges.items()}]
     if category is Category.OUTER:  # from a narrow gap, a wide-open coat looks like a short one
         starts.append(starts[0] | dict.fromkeys(OPENING_HEIGHTS, 0.15))
+    if category is Category.HAIR:
+        starts.append(starts[0] | {"left_lock": 1.3, "right_lock": 1.3})
     return max(map(climbed, starts), key=score)
 
 

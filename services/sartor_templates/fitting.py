@@ -6,7 +6,7 @@ from sartor.body.model import BodyModel
 from sartor.categories import Category
 from sartor.contact.resolving import nested, untangled
 from sartor.errors import BadInputError
-from sartor.garments.parameters import Values, usual
+from sartor.garments.parameters import POCKETS, Values, usual
 from sartor.garments.tailor import Tailor
 from sartor.observation import Observation
 from sartor.options import Preset, ReconstructionOptions
@@ -14,6 +14,7 @@ from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
 from sartor_templates.cut_fit import fit_cuts
 from sartor_templates.figure import Figure
+from sartor_templates.hands import pockets, with_hands_on_skin
 from sartor_templates.keypoint_fit import KeypointFit
 from sartor_templates.silhouette_fit import fit_silhouettes
 
@@ -32,11 +33,15 @@ def fit_templates(body: BodyModel, observation: Observation, options: Reconstruc
 
     def dress(figure: Figure, garments: dict[Category, Values]) -> tuple[Outfit, Tailor]:
         tailor = Tailor(body, figure.shape.numpy())
-        garments = fit_cuts(tailor, figure.wearing((tailor.bare(),), camera), observation, garments)
+        bare = figure.wearing((tailor.bare(),), camera)
+        garments = fit_cuts(tailor, bare, observation, garments)
+        for side, category in pockets(bare, observation).items():
+            if not any(POCKETS[side] in values for values in garments.values()):
+                garments[category][POCKETS[side]] = 1.0
         layers = (tailor.bare(), *(tailor.garment(category, values) for category, values in garments.items()))
         return figure.wearing(layers, camera), tailor
 
-    keypoints = KeypointFit(body, observation, camera)
+    keypoints = KeypointFit(body, with_hands_on_skin(observation), camera)
     figure, garments = keypoints.solve(), {category: usual(category) for category in observation.worn}
     for steps in ROUNDS[options.preset]:
         outfit, tailor = dress(figure, garments)

@@ -47,7 +47,7 @@ class KeypointFit:
         seen, self._guess = observation.keypoints[order], observation.keypoints_3d[order]
         x, y = seen.T
         in_photo = (x >= 0) & (y >= 0) & (x <= camera.size[0]) & (y <= camera.size[1])
-        trust = (0.3 + 0.7 * observation.confidence[order]) * np.where(in_photo, 1, 0.15)
+        trust = np.interp(observation.confidence[order], (0, 0.02, 1), (0.01, 0.3, 1)) * np.where(in_photo, 1, 0.15)
         self._starts, self._ends = ([KEYPOINT[line[k]] for line in LINES] for k in (0, 1))
         self._seen = torch.tensor(seen, dtype=torch.float32)
         self._precision = torch.tensor(trust / [row[2] for row in rows], dtype=torch.float32)

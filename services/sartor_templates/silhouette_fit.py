@@ -1,15 +1,20 @@
 """Refines the pose, the shape and the garments' ease together, until the dressed figure matches the label map."""
 
+from dataclasses import replace
+
 import numpy as np
 import torch
+from jaxtyping import Float
 from scipy.spatial import KDTree
+from torch import Tensor
 
 from sartor.body import rig
 from sartor.categories import Category
-from sartor.contact.finding import ContactFinder
+from sartor.contact.finding import ContactFinder, pocketed_hands
 from sartor.contact.penetration import Penetration
-from sartor.garments.parameters import EASES, Values
+from sartor.garments.parameters import EASES, HIP, Values
 from sartor.garments.tailor import Tailor
+from sartor.geometry.mesh import Indices
 from sartor.observation import Observation
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
@@ -21,6 +26,7 @@ SIZE = 288  # pixels
 SILHOUETTE_WEIGHT = 500.0  # a square metre of wrong labels, against squared keypoint residuals
 PENETRATION_WEIGHT = 1e6
 ROOM_FOR_CLOTH = 0.012  # between limbs
+POCKET_WEIGHT, POCKET_STRIDE = 60.0, 16  # draws every 16th vertex of a hand in a pocket towards the hip
 EASE_SPREAD = 0.3  # as a share of each range
 STEP = 0.25  # in standard deviations of the keypoint fit
 
@@ -49,7 +55,7 @@ def fit_silhouettes(
         first += len(layer.vertices)
     nearest_skin = KDTree(layers[0].vertices).query(rest)[1]
 
-    def tensor(values: object) -> torch.Tensor:
+    def tensor(values: object) -> Tensor:
         return torch.tensor(np.array(values), dtype=torch.float32, device=device)
 
     basis = tensor(np.vstack([body.vertex_basis[1:, nearest_skin], moves])).flatten(1)
@@ -68,7 +74,10 @@ def fit_silhouettes(
     ease_change = torch.zeros(len(eases), device=device, requires_grad=True)
     optimiser = torch.optim.Adam([change, ease_change], STEP, betas=(0.7, 0.95))
     schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.05, steps)
-    silhouettes = Silhouettes(layers, observation, camera, SIZE, device)
+    pocketed = np.concatenate([np.empty(0, int), *(hand for _, hand, _ in pocketed_hands(layers))])
+    hips = np.flatnonzero((np.abs(layers[0].vertices[:, 0]) < 0.3) & (np.abs(layers[0].vertices[:, 1] - HIP) < 0.3))
+    in_view = replace(layers[0], faces=body.faces[~np.isin(body.faces, pocketed).any(1)])
+    silhouettes = Silhouettes((in_view, *layers[1:]), observation, camera, SIZE, device)
     penetration = Penetration(ContactFinder(layers[:1]), every=3, facing_gap=ROOM_FOR_CLOTH)
 
     for _ in range(steps):
@@ -79,6 +88,7 @@ def fit_silhouettes(
         loss = (
             SILHOUETTE_WEIGHT * silhouettes.loss(upright @ to_camera[:, :3].T + to_camera[:, 3])
             + PENETRATION_WEIGHT * penetration.loss(upright[: len(layers[0].vertices)])
+            + POCKET_WEIGHT * _distances(upright, pocketed[::POCKET_STRIDE], hips).square().sum()
             + keypoints.residuals(figure, transforms).square().sum()
             + ((ease - usual) / ease_spread).square().sum()
         )
@@ -92,3 +102,8 @@ def fit_silhouettes(
     for (layer, name, _), value in zip(eases, (start_ease + ease_change * ease_spread).tolist(), strict=True):
         garments[layer.category][name] = value
     return Figure(body, (start.vector + whitening @ change).detach().cpu()), garments
+
+
+def _distances(points: Float[Tensor, "V 3"], sources: Indices, targets: Indices) -> Float[Tensor, "N"]:
+    nearest = torch.cdist(points[sources].detach(), points[targets].detach()).argmin(1)
+    return (points[sources] - points[targets][nearest]).norm(dim=1)

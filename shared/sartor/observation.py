@@ -31,6 +31,14 @@ class Observation:
         """The layers seen over the body."""
         return tuple(Category(label) for label in np.unique(self.labels) if Category.BODY < label < BACKGROUND)
 
+    @property
+    def zoom(self) -> float:
+        """Pixels of the label map to one of the photo."""
+        return float(max(self.labels.shape) / (self.box[2:] - self.box[:2]).max())
+
+    def on_labels(self, points: Float[np.ndarray, "N 2"]) -> Float[np.ndarray, "N 2"]:
+        return (points - self.box[:2]) * self.zoom
+
     def to_bytes(self) -> bytes:
         return safetensors.numpy.save({f.name: np.ascontiguousarray(getattr(self, f.name)) for f in fields(self)})
 

@@ -4,11 +4,12 @@ import cv2
 import numpy as np
 from jaxtyping import Bool, Float
 from numpy.lib.stride_tricks import sliding_window_view
-from scipy.ndimage import gaussian_filter1d
+from scipy.ndimage import gaussian_filter, gaussian_filter1d
 from scipy.spatial.distance import cdist
 
 from sartor.body import rig
-from sartor.geometry.mesh import Scalars
+from sartor.categories import CLOTH, Category
+from sartor.geometry.mesh import Scalars, ramp
 from sartor.outfit import Layer
 from sartor_reconstruction.texture.atlas import Atlas, spread
 from sartor_reconstruction.texture.projection import View
@@ -18,8 +19,9 @@ Picture = Float[np.ndarray, "S S 3"]
 
 BAND = 0.006  # metres
 TILE = 0.11
+WEAVE = 0.003
 THUMBNAIL = 12  # tiles are compared at about this many samples a side
-MOST_CANDIDATES = 600
+MOST_CANDIDATES = 400
 
 
 def fabric(
@@ -29,6 +31,8 @@ def fabric(
     if not view.clean.any():
         return np.tile(usual, (len(view.clean), 1))
     stripes, tint = _bands(layer, atlas, view)
+    if layer.category is Category.HAIR:
+        return tint * (1 + _strands(atlas, random)[:, None])
     seen, clean = atlas.image(view.colour), atlas.image(view.clean.astype(np.float32)) > 0
     side = round(TILE * atlas.texels_per_metre)
     while (patches := _typical_patches(seen, clean, side, random)) is None:
@@ -36,7 +40,8 @@ def fabric(
         if side < 6:
             return tint
     stripes_image, tint_image = (spread(atlas.image(x), atlas.covered) for x in (stripes, tint))
-    return _quilt(patches, seen, clean, stripes_image, tint_image, atlas.covered, random)[atlas.covered]
+    detail = _detail(patches, atlas.texels_per_metre, patterned=layer.category in CLOTH)
+    return _quilt(detail, seen, clean, stripes_image, tint_image, atlas.covered, random)[atlas.covered]
 
 
 def _bands(layer: Layer, atlas: Atlas, view: View) -> tuple[Colours, Colours]:
@@ -82,8 +87,26 @@ def _typical_patches(
     return patches[oddness <= np.quantile(oddness, 0.4)]
 
 
+def _detail(
+    patches: Float[np.ndarray, "N P P 3"], texels_per_metre: float, patterned: bool
+) -> Float[np.ndarray, "N P P 3"]:
+    """Patches less their mean. A pattern has contrast in every patch; weaker contrast is folds, which must not tile."""
+    means = patches.mean((1, 2), keepdims=True)
+    blur = gaussian_filter(patches, WEAVE * texels_per_metre, axes=(1, 2))
+    contrast = np.median((patches - means).std((1, 2, 3))) / (means.mean() + 30)
+    pattern = patterned * float(ramp(np.array(contrast), 0.11, 0.19))
+    return (0.6 + 0.4 * pattern) * (patches - blur) + (0.1 + 0.9 * pattern) * (blur - means)
+
+
+def _strands(atlas: Atlas, random: np.random.Generator) -> Scalars:
+    """Relative brightness that varies quickly across the grain and slowly along it."""
+    counts = np.ceil(atlas.size / atlas.texels_per_metre / np.array([0.09, 0.004])).astype(int)
+    noise = random.normal(0, 0.09, counts).astype(np.float32)
+    return cv2.resize(noise, (atlas.size, atlas.size), interpolation=cv2.INTER_CUBIC)[atlas.covered]
+
+
 def _quilt(
-    patches: Float[np.ndarray, "N P P 3"],
+    detail: Float[np.ndarray, "N P P 3"],
     seen: Picture,
     clean: Bool[np.ndarray, "S S"],
     stripes: Picture,
@@ -92,9 +115,8 @@ def _quilt(
     random: np.random.Generator,
 ) -> Picture:
     """Each tile is the patch that best fits what is already there, or failing that the stripes."""
-    side, size = patches.shape[1], len(seen)
+    side, size = detail.shape[1], len(seen)
     overlap, stride = max(side // 4, 1), max(side // THUMBNAIL, 1)
-    detail = patches - patches.mean((1, 2), keepdims=True)
     thumbnails = detail[:, ::stride, ::stride].reshape(len(detail), -1)
     squares = thumbnails**2
     edge = np.minimum(np.arange(1, side + 1) / (overlap + 1), 1).astype(np.float32)

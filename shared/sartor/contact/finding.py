@@ -4,7 +4,7 @@ Surfaces that face the same way are *stacked*, and must keep their layers' order
 face each other, as in an armpit, are *facing*, and must each stay outside the other, whatever their layers.
 """
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
 from itertools import permutations
@@ -17,13 +17,26 @@ from scipy.spatial import KDTree
 from sartor.body import rig
 from sartor.categories import Category
 from sartor.contact import kernels
-from sartor.geometry.mesh import Indices, Mask, Points, rim_edges, vertex_normals
+from sartor.garments.parameters import POCKETS
+from sartor.geometry.mesh import (
+    Indices,
+    Mask,
+    Points,
+    Scalars,
+    averaging,
+    rim_edges,
+    unique_edges,
+    unit,
+    vertex_normals,
+)
 from sartor.outfit import Layer, joined
 
 GAP = 0.003  # metres between surfaces in contact
 TUBES = (Category.TOP, Category.OUTER, Category.SKIRT, Category.DRESS)  # these go round both legs at once
 STACKED_RANGE = 0.12  # at rest; layers further apart than this never meet
 FACING_RANGE = 0.09
+LONGEST_PUSH = 0.02  # deeper contacts take several searches, which drop the false ones
+POCKET_MOUTH = 0.035  # how far past the wrist the cloth must cover a hand
 
 
 class Part(IntFlag):
@@ -78,6 +91,11 @@ class ContactFinder:
         self._rest_normals = vertex_normals(self._rest, self.faces)
         self._stacked = self._stacked_pairs(self._rest)
         self._facing = np.empty((3, 0), np.int64)
+        self.averaging = averaging(unique_edges(self.faces)[0], count)
+        # For each vertex of a hand in a pocket: the layer that holds it, and whether it is clear of the opening.
+        self._pocket, self._deep = np.full(count, len(layers)), np.zeros(count, bool)
+        for number, hand, depth in pocketed_hands(layers):
+            self._pocket[hand], self._deep[hand] = number, depth > POCKET_MOUTH
 
     def look_across_limbs(self, points: Points) -> None:
         """Finds which limbs are near each other. Call it first, and again after they have moved."""
@@ -93,7 +111,8 @@ class ContactFinder:
     def contacts(self, points: Points, slack: float = 0.012, facing_gap: float = GAP) -> Contacts:
         """The constraints that are broken, or within `slack` of it."""
         points = np.ascontiguousarray(points, np.float64)
-        normals = vertex_normals(points, self.faces)
+        # Skinning folds the odd face over in a crease, and its own normal would push the wrong way.
+        normals = unit(self.averaging @ (self.averaging @ vertex_normals(points, self.faces)))
         found = []
         for (vertex, face, parts), stacked in ((self._stacked, True), (self._facing, False)):
             barycentric, normal, measures = kernels.walk(
@@ -109,9 +128,14 @@ class ContactFinder:
                 side, gap = np.ones(len(vertex)), facing_gap
                 valid = (cosine < -0.1) & (distance < FACING_RANGE)
                 valid[valid] = ~self._back_to_back(vertex[valid], corner[valid])
+                covered = (self.layer[corner] >= self._pocket[vertex]) & (parts == CORE)
+                side[covered], valid[covered] = -1, self._deep[vertex[covered]]
+                valid &= self.layer[vertex] < self._pocket[corner]
             keep = np.flatnonzero(valid & (side * height < gap + slack) & (distance < 1.5 * np.abs(height) + GAP))
             ends, shares = np.c_[vertex[keep], self.faces[face[keep]]], np.c_[np.ones(len(keep)), -barycentric[keep]]
-            found.append((ends, shares, side[keep, None] * normal[keep], np.full(len(keep), gap)))
+            found.append(
+                (ends, shares, side[keep, None] * normal[keep], np.minimum(gap, (side * height)[keep] + LONGEST_PUSH))
+            )
         return Contacts(*(np.concatenate(arrays) for arrays in zip(*found, strict=True)))
 
     def _back_to_back(self, first: Indices, second: Indices) -> Mask:
@@ -144,6 +168,17 @@ class ContactFinder:
         near = np.isfinite(distance)
         faces = self._fans.indices[self._fans.indptr[candidates[nearest[near]]]]
         return np.stack([vertices[near], faces, np.full(len(faces), parts)])
+
+
+def pocketed_hands(layers: Sequence[Layer]) -> Iterator[tuple[int, Indices, Scalars]]:
+    """The layer that holds each such hand, the body's vertices in the hand, and how far each is past the wrist."""
+    body = layers[0]
+    for number, layer in enumerate(layers):
+        for side, name in POCKETS.items():
+            if layer.parameters.get(name):
+                share = rig.share(body.weights, f"{side}_hand")
+                hand, wrist = np.flatnonzero(share > 0.3), body.vertices[(share > 0.3) & (share < 0.7)].mean(0)
+                yield number, hand, np.linalg.norm(body.vertices[hand] - wrist, axis=1) - 0.02
 
 
 def _parts(layer: Layer) -> Indices:

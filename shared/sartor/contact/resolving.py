@@ -4,12 +4,11 @@ from dataclasses import replace
 
 import numpy as np
 import torch
-from scipy import sparse
 
 from sartor.body import rig
 from sartor.contact import kernels
 from sartor.contact.finding import ContactFinder
-from sartor.geometry.mesh import Points, Scalars, adjacency, unique_edges
+from sartor.geometry.mesh import Points, Scalars
 from sartor.outfit import Outfit
 
 SWEEPS = 6  # between searches for contacts
@@ -43,8 +42,6 @@ def nested(outfit: Outfit, rounds: int) -> Outfit:
 
 def _separated(finder: ContactFinder, start: Points, mobility: Scalars, rounds: int) -> Points:
     """Projects onto the contacts, and in between spreads each push over its neighbours, less as it settles."""
-    graph = adjacency(unique_edges(finder.faces)[0], len(start))
-    averaging = sparse.diags_array((mobility > 0) / graph.sum(1)) @ graph
     points = start.astype(np.float64)
     for number in range(rounds):
         if number % 4 == 0:
@@ -53,7 +50,7 @@ def _separated(finder: ContactFinder, start: Points, mobility: Scalars, rounds: 
         spread = 0.7 * min(1.0, (rounds - 1 - number) / 3)
         for _ in range(SWEEPS):
             moves = points - start
-            points += spread * (averaging @ moves - moves)
+            points += spread * (mobility > 0)[:, None] * (finder.averaging @ moves - moves)
             for _ in range(2):
                 kernels.project(points, mobility, contacts.ends, contacts.shares, contacts.normal, contacts.gap)
     return points

@@ -29,6 +29,8 @@ _BODICE = {
 # Half the gap down an open front, at these heights. Below zero it is closed.
 OPENING_HEIGHTS = {"gap_neck": 1.40, "gap_chest": 1.22, "gap_waist": WAIST, "gap_hip": 0.85, "gap_knee": KNEE}
 _OPENING = {name: Range(0.04, -0.06, 0.2) for name in OPENING_HEIGHTS} | {"gap_shift": Range(0.0, -0.08, 0.08)}
+# How far from the middle the hair's front edge is, at these heights.
+PARTING_HEIGHTS = {"chest": 1.3, "jaw": 1.47, "temple": 1.6}
 
 # These decide where the cloth ends, so they change the mesh.
 CUTS: dict[Category, dict[str, Range]] = {
@@ -50,6 +52,11 @@ CUTS: dict[Category, dict[str, Range]] = {
         "back": Range(1.53, 1.15, 1.56),
         "left_lock": Range(1.62, 1.15, 1.64),
         "right_lock": Range(1.62, 1.15, 1.64),
+        **{
+            f"{side}_{name}": Range(0.07, 0.015 if name == "chest" else 0.035, 0.11)
+            for side in ("left", "right")
+            for name in PARTING_HEIGHTS
+        },
     },
 }
 
@@ -78,6 +85,9 @@ EASES: dict[Category, dict[str, Range]] = {
     Category.HOSIERY: {},
     Category.HAIR: {"ease": Range(0.008, 0.0, 0.05)},
 }
+
+# Set to 1 on the garment that a hand is inside of, in the photo's pose.
+POCKETS = {"left": "holds_left_hand", "right": "holds_right_hand"}
 
 
 def usual(category: Category) -> Values:

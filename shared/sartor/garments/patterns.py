@@ -4,11 +4,10 @@ from collections.abc import Callable
 
 import numpy as np
 from jaxtyping import Float
-from scipy.interpolate import PchipInterpolator
 
 from sartor.categories import Category
 from sartor.garments.blanks import collar_height
-from sartor.garments.parameters import ARMPIT, NECK, OPENING_HEIGHTS, Values
+from sartor.garments.parameters import ARMPIT, NECK, OPENING_HEIGHTS, PARTING_HEIGHTS, Values
 from sartor.geometry.mesh import Scalars, ramp
 
 Chart = Float[np.ndarray, "_ 4"]
@@ -62,18 +61,24 @@ def _shaft(chart: Chart, values: Values) -> Scalars:
     return values["shaft"] - chart[:, 1]
 
 
+def _hair_ends(chart: Chart, values: Values) -> Scalars:
+    angle = np.degrees(np.abs(np.arctan2(chart[:, 0], chart[:, 2] - 0.045)))
+    lock = np.where(chart[:, 0] > 0, values["left_lock"], values["right_lock"])
+    sides, behind = values["sides"], ramp(angle, 104, 135)
+    lowest = sides + ramp(angle, 84, 60) * (lock - sides) + behind * (min(values["back"], sides) - sides)
+    return chart[:, 1] - lowest - 0.04 * behind * ramp(angle, 180, 120)
+
+
 def _hairline(chart: Chart, values: Values) -> Scalars:
-    angle = np.degrees(np.arctan2(chart[:, 0], chart[:, 2] - 0.045))
-    fringe, sides = values["fringe"], values["sides"]
-    back = min(values["back"], sides)
-    lowest = [
-        PchipInterpolator(
-            (0, 25, 42, 54, 66, 84, 104, 132, 180),
-            (fringe, fringe, fringe - 0.02, lock, min(lock, sides + 0.02), sides, sides - 0.01, back + 0.01, back),
-        )(np.abs(angle))
-        for lock in (values["left_lock"], values["right_lock"])
-    ]
-    return chart[:, 1] - np.where(angle > 0, *lowest)
+    x, y, z = chart[:, :3].T
+    left, right = (
+        np.interp(y, list(PARTING_HEIGHTS.values()), [values[f"{side}_{name}"] for name in PARTING_HEIGHTS])
+        for side in ("left", "right")
+    )
+    across = 0.085 * np.abs(np.arctan2(x, z - 0.045)) * ramp(y, 1.4, 1.5) + np.abs(x) * ramp(y, 1.5, 1.4)
+    across = np.where(z < 0.045, np.maximum(across, 0.13), across) / np.maximum(np.where(x > 0, left, right), 0.015)
+    forehead = np.maximum(y - values["fringe"] + 0.05, 0) / 0.05
+    return 0.05 * (np.cbrt(across**3 + forehead**3) - 1)
 
 
 PATTERNS: dict[Category, tuple[Cut, ...]] = {
@@ -84,5 +89,5 @@ PATTERNS: dict[Category, tuple[Cut, ...]] = {
     Category.PANTS: (_waistband, _hem),
     Category.SHOES: (_shaft,),
     Category.HOSIERY: (_shaft,),
-    Category.HAIR: (_hairline,),
+    Category.HAIR: (_hair_ends, _hairline),
 }

@@ -74,14 +74,19 @@ def vertex_areas(vertices: Points, faces: Faces) -> Scalars:
     return sum_at_vertices(np.linalg.norm(face_normals(vertices, faces), axis=1) / 6, faces, len(vertices))
 
 
+def averaging(edges: Edges, count: int) -> sparse.csr_array:
+    """The matrix that takes each vertex to its neighbours' mean."""
+    graph = adjacency(edges, count)
+    degree = graph.sum(1)
+    return sparse.diags_array(1 / np.maximum(degree, 1)) @ graph + sparse.diags_array(1.0 * (degree == 0))
+
+
 def smoothed(
     values: Float[np.ndarray, "V *C"], edges: Edges, steps: int, strength: Scalars | float = 1.0
 ) -> Float[np.ndarray, "V *C"]:
     """Moves each value halfway to its neighbours' mean, `steps` times, where `strength` is 1."""
-    graph = adjacency(edges, len(values))
-    degree = graph.sum(1)
-    rate = 0.5 * strength * (degree > 0)
-    step = sparse.diags_array(1 - rate) + sparse.diags_array(rate / np.maximum(degree, 1)) @ graph
+    rate = 0.5 * strength * np.ones(len(values))
+    step = sparse.diags_array(1 - rate) + sparse.diags_array(rate) @ averaging(edges, len(values))
     flat = values.reshape(len(values), -1)
     for _ in range(steps):
         flat = step @ flat
