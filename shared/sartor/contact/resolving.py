@@ -23,7 +23,7 @@ def untangled(outfit: Outfit, rounds: int = 10) -> Outfit:
     mobility = np.ones(len(finder.layer))
     mobility[finder.layer == 0] = FLESH * (1 - rig.share(body.weights, "head", "left_hand", "right_hand"))
     posed = np.vstack([outfit.posed(layer) for layer in outfit.layers])
-    moves = _separated(finder, posed, mobility, rounds) - posed
+    moves = separated(finder, posed, mobility, rounds) - posed
     layers = []
     for number, layer in enumerate(outfit.layers):
         move = torch.from_numpy(moves[finder.layer == number]).float()
@@ -35,12 +35,12 @@ def untangled(outfit: Outfit, rounds: int = 10) -> Outfit:
 def nested(outfit: Outfit, rounds: int) -> Outfit:
     """Frees the rest pose alone. The body does not move."""
     finder = ContactFinder(outfit.layers)
-    rest = _separated(finder, np.vstack([x.vertices for x in outfit.layers]), (finder.layer > 0).astype(float), rounds)
+    rest = separated(finder, np.vstack([x.vertices for x in outfit.layers]), (finder.layer > 0).astype(float), rounds)
     layers = (replace(x, vertices=rest[finder.layer == k].astype(np.float32)) for k, x in enumerate(outfit.layers))
     return replace(outfit, layers=tuple(layers))
 
 
-def _separated(finder: ContactFinder, start: Points, mobility: Scalars, rounds: int) -> Points:
+def separated(finder: ContactFinder, start: Points, mobility: Scalars, rounds: int) -> Points:
     """Projects onto the contacts, and in between spreads each push over its neighbours, less as it settles."""
     points = start.astype(np.float64)
     for number in range(rounds):

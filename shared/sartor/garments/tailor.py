@@ -58,7 +58,10 @@ class Tailor:
     def garment(self, category: Category, values: Values) -> Layer:
         """One layer, regardless of the others. Parameters that are left out take their usual values."""
         values = usual(category) | values
-        shell = self.cut(category, values)
+        return self.sewn(category, values, self.cut(category, values))
+
+    @staticmethod
+    def sewn(category: Category, values: Values, shell: Shell) -> Layer:
         vertices = shell.eased(values).astype(np.float32)
         uv = _panel_uv(category, shell, vertices).astype(np.float32)
         still = np.zeros_like(vertices)
