@@ -1,0 +1,67 @@
+PYTHON ?= python3
+BIN := .venv/bin
+INSTALLED := .venv/.installed
+GENERATED := shared/sartor/v1
+
+SAMPLE := out/figure.png
+PHOTO ?= $(SAMPLE)
+OUT ?= out/
+
+.PHONY: install run test lint generate bench constraints
+.DELETE_ON_ERROR:
+
+install: $(INSTALLED)
+
+$(INSTALLED): pyproject.toml constraints.txt
+	test -x $(BIN)/python || $(PYTHON) -m venv .venv
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
+	touch $@
+
+node_modules/.package-lock.json: package-lock.json
+	npm ci --no-audit --no-fund
+
+# make run [PHOTO=some.jpg] [OUT=some.glb] [ARGS='--preset preview']
+run: $(INSTALLED)
+ifeq ($(PHOTO),$(SAMPLE))
+	$(BIN)/sartor sample -o $(SAMPLE)
+endif
+	$(BIN)/sartor reconstruct "$(PHOTO)" -o "$(OUT)" --sheet $(ARGS)
+
+test: $(INSTALLED) node_modules/.package-lock.json
+	$(BIN)/pytest $(ARGS)
+
+# make bench [PHOTOS='a.jpg b.jpg'] [ARGS='--way cli']
+bench: $(INSTALLED)
+	$(BIN)/python benchmarks/reconstruct.py $(PHOTOS) $(ARGS)
+
+lint: build/generated
+	$(BIN)/ruff check .
+	$(BIN)/ruff format --check .
+	$(BIN)/mypy
+	$(BIN)/lint-imports
+	$(BIN)/buf lint protos
+	$(BIN)/buf format --diff --exit-code protos
+	diff -r -x __pycache__ build/generated/sartor/v1 $(GENERATED) || { echo 'Run `make generate`.'; exit 1; }
+
+generate: build/generated
+	rm -rf $(GENERATED)
+	cp -r build/generated/sartor/v1 $(GENERATED)
+
+# Pins what is installed now. A local label such as torch's +cpu would tie the pin to one index.
+constraints:
+	$(BIN)/pip list --format freeze --exclude-editable --exclude pip | sed 's/+.*//' > constraints.txt
+
+build/googleapis: $(INSTALLED)
+	rm -rf $@ && mkdir -p $@/google/api $@/google/rpc $@/google/longrunning
+	cp .venv/lib/python*/site-packages/google/api/*.proto $@/google/api
+	cp .venv/lib/python*/site-packages/google/rpc/*.proto $@/google/rpc
+	cp .venv/lib/python*/site-packages/google/longrunning/operations_proto.proto $@/google/longrunning/operations.proto
+
+.PHONY: build/generated
+build/generated: build/googleapis
+	rm -rf $@ && mkdir -p $@
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iprotos -Ibuild/googleapis \
+		--python_out=$@ --mypy_out=quiet:$@ protos/sartor/v1/*.proto
+	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iprotos -Ibuild/googleapis \
+		--grpc_python_out=$@ --mypy_grpc_out=quiet:$@ $$(grep -l '^service ' protos/sartor/v1/*.proto)
+	echo '"""Generated from protos/ by `make generate`."""' > $@/sartor/v1/__init__.py
