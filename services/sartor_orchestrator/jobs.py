@@ -1,0 +1,125 @@
+"""Submitting, reading, stopping and clearing up after jobs."""
+
+import hashlib
+import secrets
+from datetime import UTC, datetime, timedelta
+
+from dbos import DBOS, WorkflowStatus
+from google.longrunning.operations_proto_pb2 import Operation
+
+from sartor.blobs import Blobs
+from sartor.errors import BadInputError
+from sartor.options import ReconstructionOptions
+from sartor.v1 import orchestrator_pb2 as api
+from sartor_orchestrator import paging
+from sartor_orchestrator.executor import Executor
+from sartor_orchestrator.names import Key
+from sartor_orchestrator.outfits import Outfits
+from sartor_orchestrator.photos import Photos
+from sartor_orchestrator.records import OPERATIONS, UNFINISHED, WORK, Order, job_of_blob, state_of, to_operation
+
+MAX_REQUEST_ID = 128
+
+_SUBMIT_TIME = timedelta(minutes=2)  # a job's photo is written before its row, by at most this long
+
+
+class Jobs:
+    def __init__(self, executor: Executor, blobs: Blobs, photos: Photos, outfits: Outfits) -> None:
+        self._executor = executor
+        self._dbos = executor.client
+        self._blobs = blobs
+        self._photos = photos
+        self._outfits = outfits
+
+    def submit(self, photo: Key, options: ReconstructionOptions, render_sheet: bool, request_id: str) -> Operation:
+        if len(request_id) > MAX_REQUEST_ID:
+            raise BadInputError("INVALID_REQUEST_ID", f"A request id has at most {MAX_REQUEST_ID} characters.")
+        key = Key.of_request(photo.tenant, request_id) if request_id else Key.new(photo.tenant)
+        status = self._find(key)
+        if status is None:
+            data = self._photos.read(photo)
+            order = Order(
+                key=key,
+                nonce=secrets.token_hex(4),
+                photo_id=photo.id,
+                photo_sha256=hashlib.sha256(data).hexdigest(),
+                options=options,
+                render_sheet=render_sheet,
+            )
+            self._blobs.write(order.blob("photo"), data)
+            self._executor.enqueue(order)
+            status = self._require(key)
+            if Order.of(status).nonce != order.nonce:  # a twin of this call came first
+                self._blobs.delete(*order.blobs)
+        # DBOS would return the first job for any arguments.
+        first = Order.of(status)
+        if (first.options, first.render_sheet) != (options, render_sheet) or not self._is_same_photo(first, photo):
+            raise BadInputError("REQUEST_ID_REUSED", "That request id was used for another photo or other options.")
+        return _operation(status)
+
+    def get(self, key: Key) -> Operation:
+        return _operation(self._require(key))
+
+    def is_unfinished(self, key: Key) -> bool:
+        status = self._find(key)
+        return status is not None and status.status in UNFINISHED
+
+    def is_live(self, order: Order) -> bool:
+        """Whether this very order is still wanted: its job may have been deleted and its request id used again."""
+        status = self._find(order.key)
+        return status is not None and status.status in UNFINISHED and Order.of(status).nonce == order.nonce
+
+    def page(self, tenant: str, page_size: int, page_token: str) -> tuple[list[Operation], str]:
+        def fetch(latest_ms: int | None, limit: int) -> list[tuple[int, str, WorkflowStatus]]:
+            # DBOS rounds this time down, after a trip through a float.
+            end = None if latest_ms is None else datetime.fromtimestamp((latest_ms + 0.5) / 1000, UTC).isoformat()
+            found = self._dbos.list_workflows(
+                workflow_id_prefix=f"{tenant}/", end_time=end, limit=limit, sort_desc=True, load_input=False
+            )
+            return [(job.created_at or 0, Key.of_path(job.workflow_id).id, job) for job in found]
+
+        jobs, next_token = paging.page(OPERATIONS, page_size, page_token, fetch)
+        return [_operation(job) for job in jobs], next_token
+
+    def cancel(self, key: Key) -> None:
+        order = Order.of(self._require(key))
+        self._dbos.cancel_workflow(key.path)
+        self.tidy(key, order.blobs)
+
+    def delete(self, key: Key) -> None:
+        self.cancel(key)
+        self._outfits.discard(key)
+        self._dbos.delete_workflow(key.path)
+
+    def tidy(self, key: Key, blobs: list[str]) -> None:
+        """If a job has ended or is gone, deletes its working blobs, and an outfit that it stored too late."""
+        status = self._find(key)
+        if status is not None and status.status in UNFINISHED:
+            return
+        if status is None or state_of(status) != api.JOB_STATE_SUCCEEDED:
+            self._outfits.discard(key)
+        self._blobs.delete(*blobs)
+
+    def sweep(self) -> None:
+        """Clears up after processes that were killed, and after stages that wrote for a job that had ended."""
+        self._executor.retire_dead_runs()
+        submitted_before = datetime.now(UTC) - _SUBMIT_TIME
+        for blob, written in self._blobs.under(WORK):
+            key = job_of_blob(blob)
+            if written < submitted_before or self._find(key):
+                self.tidy(key, [blob])
+
+    def _is_same_photo(self, order: Order, photo: Key) -> bool:
+        return order.photo_id == photo.id or order.photo_sha256 == hashlib.sha256(self._photos.read(photo)).hexdigest()
+
+    def _find(self, key: Key) -> WorkflowStatus | None:
+        return next(iter(self._dbos.list_workflows(workflow_ids=[key.path])), None)
+
+    def _require(self, key: Key) -> WorkflowStatus:
+        if status := self._find(key):
+            return status
+        raise key.not_found(OPERATIONS)
+
+
+def _operation(status: WorkflowStatus) -> Operation:
+    return to_operation(status, DBOS.get_all_events(status.workflow_id))

@@ -1,0 +1,112 @@
+"""What DBOS keeps of a job, as JSON, and how that reads as a `google.longrunning.Operation`."""
+
+from __future__ import annotations
+
+from typing import Any, Literal, get_args
+
+from dbos import WorkflowStatus
+from google.longrunning.operations_proto_pb2 import Operation
+from google.protobuf import json_format
+from pydantic import BaseModel
+
+from sartor.errors import SartorError
+from sartor.options import ReconstructionOptions
+from sartor.rpc.service import STAGES
+from sartor.rpc.status import CancelledError, to_status
+from sartor.v1 import orchestrator_pb2 as api
+from sartor.v1.types_pb2 import Outfit
+from sartor_orchestrator.names import Key
+
+OPERATIONS = "operations"
+WORK = "work"
+UNFINISHED = ["ENQUEUED", "PENDING"]
+
+Part = Literal["photo", "observation", "templates", "glb", "sheet", "summary"]
+
+_STAGE_PERCENT = dict(zip(STAGES, (20, 30, 50), strict=True))  # roughly their shares of the time
+
+
+class Order(BaseModel, frozen=True):
+    """A job's input."""
+
+    key: Key
+    nonce: str  # keeps apart the blobs of two submissions with one request id
+    photo_id: str
+    photo_sha256: str
+    options: ReconstructionOptions
+    render_sheet: bool
+
+    @classmethod
+    def of(cls, status: WorkflowStatus) -> Order:
+        assert status.input is not None
+        return cls.model_validate(status.input["args"][0])
+
+    def blob(self, part: Part) -> str:
+        return f"{WORK}/{self.key.path}.{self.nonce}.{part}"
+
+    @property
+    def blobs(self) -> list[str]:
+        return [self.blob(part) for part in get_args(Part)]
+
+
+def job_of_blob(blob: str) -> Key:
+    return Key.of_path(blob.removeprefix(f"{WORK}/").rsplit(".", 2)[0])
+
+
+def outcome_record(result: Outfit | Exception) -> dict[str, Any]:
+    """A job's output. A failure is an output too, so that its status is kept whole."""
+    operation = Operation()
+    if isinstance(result, Exception):
+        operation.error.CopyFrom(to_status(result))
+    else:
+        operation.response.Pack(result)
+    return json_format.MessageToDict(operation)
+
+
+def progress_record(progress: float, seconds: float) -> dict[str, Any]:
+    """The event that a job keeps under each stage's name."""
+    stage = api.StageProgress(progress=progress)
+    stage.duration.FromMilliseconds(round(seconds * 1000))
+    return json_format.MessageToDict(stage)
+
+
+def state_of(status: WorkflowStatus) -> api.JobState.ValueType:
+    match status.status:
+        case "ENQUEUED":
+            return api.JOB_STATE_QUEUED
+        case "PENDING":
+            return api.JOB_STATE_RUNNING
+        case "CANCELLED":
+            return api.JOB_STATE_CANCELLED
+        case "SUCCESS" if status.output and "response" in status.output:
+            return api.JOB_STATE_SUCCEEDED
+        case _:
+            return api.JOB_STATE_FAILED
+
+
+def to_operation(status: WorkflowStatus, events: dict[str, Any]) -> Operation:
+    operation = Operation(name=Key.of_path(status.workflow_id).name(OPERATIONS), done=status.status not in UNFINISHED)
+    if operation.done:
+        json_format.ParseDict(status.output or outcome_record(_why_no_output(status)), operation)
+    stages = [json_format.ParseDict(events[name], api.StageProgress(stage=name)) for name in STAGES if name in events]
+    metadata = api.ReconstructOutfitMetadata(
+        state=state_of(status),
+        stages=stages,
+        progress_percent=int(sum(_STAGE_PERCENT[stage.stage] * stage.progress for stage in stages)),
+    )
+    metadata.create_time.FromMilliseconds(status.created_at or 0)
+    if status.completed_at:
+        # DBOS stamps whole seconds on an older SQLite, which could put the end before the start.
+        metadata.end_time.FromMilliseconds(max(status.completed_at, status.created_at or 0))
+    operation.metadata.Pack(metadata)
+    return operation
+
+
+def _why_no_output(status: WorkflowStatus) -> SartorError:
+    match status.status:
+        case "CANCELLED":
+            return CancelledError("CANCELLED", "The job was cancelled.")
+        case "MAX_RECOVERY_ATTEMPTS_EXCEEDED":
+            return SartorError("TOO_MANY_RESTARTS", "The job was given up: the server kept stopping while it ran.")
+        case _:
+            return SartorError("INTERNAL", "The job failed unexpectedly. The server's log has the cause.")

@@ -1,0 +1,52 @@
+"""`sartor.v1.ReconstructionService`."""
+
+import io
+from collections.abc import Iterator
+
+import grpc
+
+from sartor.formats.glb import write_glb
+from sartor.formats.photo import read_photo
+from sartor.observation import Observation
+from sartor.outfit import Outfit
+from sartor.rendering.pictures import contact_sheet
+from sartor.rpc.messages import category_to_message, options_from_message
+from sartor.rpc.stage import Progress, Stage
+from sartor.v1 import reconstruction_pb2_grpc, types_pb2
+from sartor.v1.reconstruction_pb2 import ReconstructRequest, ReconstructResponse
+from sartor_reconstruction.pipeline import reconstruct
+
+
+class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServiceServicer):
+    grpc_names = ("sartor.v1.ReconstructionService",)
+
+    def register(self, server: grpc.Server) -> None:
+        reconstruction_pb2_grpc.add_ReconstructionServiceServicer_to_server(self, server)
+
+    def Reconstruct(self, request: ReconstructRequest, context: grpc.ServicerContext) -> Iterator[ReconstructResponse]:
+        def work(progress: Progress) -> dict[str, bytes]:
+            outfit = reconstruct(
+                read_photo(self.read(request.photo_blob)),
+                Observation.from_bytes(self.read(request.observation_blob)),
+                Outfit.from_bytes(self.read(request.templates_blob)),
+                options_from_message(request.options),
+                self.settings.device,
+                progress,
+            )
+            glb = write_glb(outfit)
+            outputs = {request.glb_blob: glb, request.summary_blob: _summary(outfit, len(glb)).SerializeToString()}
+            if request.sheet_blob:
+                png = io.BytesIO()
+                contact_sheet(outfit).save(png, "PNG")
+                outputs[request.sheet_blob] = png.getvalue()
+            return outputs
+
+        return (ReconstructResponse(progress=fraction) for fraction in self.run(work, context))
+
+
+def _summary(outfit: Outfit, size_bytes: int) -> types_pb2.Outfit:
+    layers = [
+        types_pb2.Layer(category=category_to_message(x.category), style=x.style, triangle_count=len(x.faces))
+        for x in outfit.layers
+    ]
+    return types_pb2.Outfit(height_m=outfit.height_m, layers=layers, size_bytes=size_bytes)

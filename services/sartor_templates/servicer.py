@@ -1,0 +1,39 @@
+"""`sartor.v1.TemplatesService`."""
+
+from collections.abc import Iterator
+from functools import cached_property
+
+import grpc
+
+from sartor.body.model import BodyModel, load_body
+from sartor.observation import Observation
+from sartor.rpc.messages import options_from_message
+from sartor.rpc.stage import Progress, Stage
+from sartor.v1 import templates_pb2_grpc
+from sartor.v1.templates_pb2 import FitTemplatesRequest, FitTemplatesResponse
+from sartor_templates.fitting import fit_templates
+
+
+class TemplatesServicer(Stage, templates_pb2_grpc.TemplatesServiceServicer):
+    grpc_names = ("sartor.v1.TemplatesService",)
+
+    @cached_property
+    def _body(self) -> BodyModel:
+        return load_body(self.settings.cache)
+
+    def load_models(self) -> BodyModel:
+        return self._body
+
+    def register(self, server: grpc.Server) -> None:
+        templates_pb2_grpc.add_TemplatesServiceServicer_to_server(self, server)
+
+    def FitTemplates(
+        self, request: FitTemplatesRequest, context: grpc.ServicerContext
+    ) -> Iterator[FitTemplatesResponse]:
+        def work(progress: Progress) -> dict[str, bytes]:
+            observation = Observation.from_bytes(self.read(request.observation_blob))
+            options = options_from_message(request.options)
+            templates = fit_templates(self._body, observation, options, self.settings.device)
+            return {request.templates_blob: templates.to_bytes()}
+
+        return (FitTemplatesResponse(progress=fraction) for fraction in self.run(work, context))

@@ -1,0 +1,1 @@
+"""What the services and their clients share of gRPC."""
