@@ -1,0 +1,1 @@
+"""The `sartor` command. It imports torch only when a command needs a model."""

@@ -1,0 +1,3 @@
+from sartor_cli.main import main
+
+main()

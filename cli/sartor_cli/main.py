@@ -1,0 +1,66 @@
+"""The command tree, and how the process ends."""
+
+import signal
+import sys
+from importlib.metadata import version
+from types import FrameType
+from typing import Annotated
+
+import pydantic
+import typer
+
+from sartor.errors import SartorError
+from sartor_cli import jobs, models, reconstruct, serve
+from sartor_cli.terminal import EXIT_BAD_INPUT, complain, exit_status
+
+app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
+app.command()(reconstruct.reconstruct)
+app.command()(serve.serve)
+app.command()(models.sample)
+app.add_typer(jobs.app, name="jobs")
+app.add_typer(models.train_app, name="train")
+app.add_typer(models.models_app, name="models")
+
+
+def _show_version(asked: bool) -> None:
+    if asked:
+        print(f"sartor {version('sartor')}")
+        raise typer.Exit
+
+
+@app.callback()
+def _root(
+    _version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
+) -> None:
+    """One photo of a clothed person becomes a body and separate garments: textured, rigged, in one GLB."""
+
+
+class _Signalled(BaseException):
+    def __init__(self, number: int) -> None:
+        self.number = number
+
+
+def _unwind(number: int, frame: FrameType | None) -> None:
+    signal.signal(number, signal.SIG_DFL)  # a second one ends the process at once
+    raise _Signalled(number)
+
+
+def main() -> None:
+    for number in (signal.SIGINT, signal.SIGTERM):
+        signal.signal(number, _unwind)
+    try:
+        app(prog_name="sartor")
+    except _Signalled as signalled:
+        # All is cleared up by now. An ordinary exit would wait for a stage that is still computing,
+        # and would not tell a calling shell script to stop too.
+        sys.stdout.flush()
+        signal.raise_signal(signalled.number)
+    except (SartorError, OSError) as error:
+        complain(str(error))
+        sys.exit(exit_status(error))
+    except pydantic.ValidationError as error:
+        if error.title != "Settings":
+            raise
+        for problem in error.errors():
+            complain(f"SARTOR_{str(problem['loc'][0]).upper()}: {problem['msg']}")
+        sys.exit(EXIT_BAD_INPUT)

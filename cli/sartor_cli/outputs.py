@@ -1,0 +1,89 @@
+"""Where results go, and writing them whole or not at all."""
+
+import os
+import secrets
+from collections.abc import Iterable, Mapping, Sequence
+from dataclasses import dataclass
+from pathlib import Path
+
+from sartor.client import Client
+from sartor.errors import BadInputError, SartorError
+from sartor.v1.types_pb2 import Outfit
+
+
+@dataclass(frozen=True)
+class Target:
+    """The files of one outfit."""
+
+    glb: Path
+    sheet: Path | None
+
+    @property
+    def paths(self) -> list[Path]:
+        return [self.glb, self.sheet] if self.sheet else [self.glb]
+
+    def __str__(self) -> str:
+        return " and ".join(map(str, self.paths))
+
+    def as_dict(self) -> dict[str, str | None]:
+        return {"output": str(self.glb), "sheet": str(self.sheet) if self.sheet else None}
+
+    def save(self, client: Client, outfit: Outfit) -> None:
+        files = {self.glb: client.download(outfit.name)}
+        if self.sheet:
+            files[self.sheet] = client.download_sheet(outfit.name)
+        write_whole(files)
+
+
+def plan_targets(stems: Sequence[str], output: str, *, sheet: bool, inputs: Iterable[Path] = ()) -> list[Target]:
+    """One target for each stem. Refuses, before any work is done, whatever could not be written safely."""
+    is_folder = len(stems) > 1 or output.endswith(os.sep) or Path(output).is_dir()
+    glbs = [Path(output, f"{stem}.glb") for stem in stems] if is_folder else [Path(output)]
+    targets = [Target(glb, glb.with_suffix(".sheet.png") if sheet else None) for glb in glbs]
+    protected = {_identity(path) for path in inputs if path.exists()}
+    taken = set()
+    for path in (path for target in targets for path in target.paths):
+        check_writable(path)
+        if path.exists() and _identity(path) in protected:
+            raise _refusal(f"{path} is an input, and would be overwritten.")
+        if (name := path.name.casefold()) in taken:  # some file systems ignore case
+            raise _refusal(f"Two inputs would both be written to {path}. Rename one, or run them apart.")
+        taken.add(name)
+    return targets
+
+
+def check_writable(path: Path) -> None:
+    if path.exists() and not path.is_file():
+        raise _refusal(f"Cannot write {path}: it is not a regular file.")
+    folder = next(parent for parent in path.resolve().parents if parent.exists())
+    if not folder.is_dir():
+        raise _refusal(f"Cannot write {path}: {folder} is not a folder.")
+    if not os.access(folder, os.W_OK):
+        raise _refusal(f"Cannot write {path}: {folder} is read-only.")
+
+
+def write_whole(files: Mapping[Path, bytes]) -> None:
+    """No file takes its name until all are written."""
+    drafts: dict[Path, Path] = {}
+    try:
+        for path, data in files.items():
+            real = path.resolve()
+            real.parent.mkdir(parents=True, exist_ok=True)
+            drafts[real] = real.with_name(f".sartor-{secrets.token_hex(4)}.part")
+            drafts[real].write_bytes(data)
+        for path, draft in drafts.items():
+            draft.replace(path)
+    except OSError as error:
+        raise SartorError("CANNOT_WRITE", f"Cannot write {path}: {error.strerror}.") from error
+    finally:
+        for draft in drafts.values():
+            draft.unlink(missing_ok=True)
+
+
+def _identity(path: Path) -> tuple[int, int]:
+    status = path.stat()
+    return status.st_dev, status.st_ino
+
+
+def _refusal(message: str) -> BadInputError:
+    return BadInputError("BAD_OUTPUT", message)
