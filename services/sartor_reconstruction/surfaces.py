@@ -1,7 +1,7 @@
 """The shapes that the optimiser moves."""
 
 from dataclasses import dataclass, replace
-from typing import Any, Protocol
+from typing import Any, Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -29,6 +29,7 @@ class Mesh:
     strain: Float[Tensor, ""]  # the surface's own regulariser
 
 
+@runtime_checkable
 class Surface(Protocol):
     """One layer in the rest pose, skinned to the photo's. Its parameters are scaled for gradient steps of 1."""
 

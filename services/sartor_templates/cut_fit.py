@@ -4,13 +4,14 @@ from dataclasses import dataclass
 
 import numpy as np
 import torch
+from jaxtyping import UInt8
 
 from sartor.body import rig
 from sartor.categories import Category
 from sartor.garments.parameters import ARMPIT, CUTS, OPENING_HEIGHTS, WAIST, Values
 from sartor.garments.patterns import PATTERNS, Chart
 from sartor.garments.tailor import Tailor
-from sartor.geometry.mesh import Indices, Scalars, unit, vertex_areas, vertex_normals
+from sartor.geometry.mesh import Scalars, unit, vertex_areas, vertex_normals
 from sartor.observation import BACKGROUND, UNKNOWN, Observation
 from sartor.outfit import Outfit
 from sartor.rendering.rasteriser import rasterise
@@ -30,7 +31,7 @@ class Sighting:
 
     chart: Chart
     area: Scalars  # as the camera sees it
-    label: Indices
+    label: UInt8[np.ndarray, "N"]
 
 
 def fit_cuts(
@@ -84,10 +85,12 @@ def _best_cut(category: Category, sighting: Sighting, hiding: list[Category]) ->
         return float(vote @ np.clip(0.5 + cloth / 0.016, 0, 1)) - PRIOR_AREA * strain
 
     def climbed(values: Values) -> Values:
-        for reach, count in ((1.0, 15), (1.0, 15), (0.05, 7)):
+        for reach, count in ((1.0, 13), (1.0, 11), (0.05, 5)):
             for name, span in ranges.items():
-                near = values[name] + reach * (span.high - span.low) * np.array([-1, 1])
-                grid = np.linspace(*near.clip(span.low, span.high), 2 if name == "strapless" else count)
+                low, high = np.clip(
+                    values[name] + reach * (span.high - span.low) * np.array([-1, 1]), span.low, span.high
+                )
+                grid = (0, 1) if name == "strapless" else np.linspace(low, high, count)
                 values = max([values, *(values | {name: float(value)} for value in grid)], key=score)
         return values
 

@@ -66,6 +66,6 @@ def _metre(observation: Observation) -> float:
 
 
 def _shares_around(observation: Observation, point: Float[np.ndarray, "2"]) -> Float[np.ndarray, "256"]:
-    rows, columns = np.indices(observation.labels.shape, sparse=True)
+    rows, columns = np.arange(len(observation.labels))[:, None], np.arange(observation.labels.shape[1])
     around = observation.labels[np.hypot(columns - point[0], rows - point[1]) < HAND_RADIUS * _metre(observation)]
     return np.bincount(around, minlength=256) / max(len(around), 1)

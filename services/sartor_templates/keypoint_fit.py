@@ -20,6 +20,8 @@ LANDMARKS = {
     "hip": (23, 24, 0.04), "knee": (25, 26, 0.022), "ankle": (27, 28, 0.022), "heel": (29, 30, 0.03),
     "toe": (31, 32, 0.025),
 }  # fmt: skip
+LANDMARK_NUMBERS = [int(LANDMARKS[name.split("_")[-1]][name.startswith("right")]) for name in KEYPOINT_JOINTS]
+LANDMARK_ERRORS = np.array([LANDMARKS[name.split("_")[-1]][2] for name in KEYPOINT_JOINTS])
 # Lines whose slope in depth BlazePose estimates, and its usual error as a sine.
 LINES = {
     **{(f"left_{x}", f"right_{x}"): error for x, error in (("shoulder", 0.12), ("hip", 0.15), ("ear", 0.25))},
@@ -42,15 +44,15 @@ class KeypointFit:
 
     def __init__(self, body: BodyModel, observation: Observation, camera: Camera) -> None:
         self._body, self._camera = body, camera
-        rows = [LANDMARKS[name.split("_")[-1]] for name in KEYPOINT_JOINTS]
-        order = [row[name.startswith("right")] for name, row in zip(KEYPOINT_JOINTS, rows, strict=True)]
-        seen, self._guess = observation.keypoints[order], observation.keypoints_3d[order]
+        seen, self._guess = observation.keypoints[LANDMARK_NUMBERS], observation.keypoints_3d[LANDMARK_NUMBERS]
         x, y = seen.T
         in_photo = (x >= 0) & (y >= 0) & (x <= camera.size[0]) & (y <= camera.size[1])
-        trust = np.interp(observation.confidence[order], (0, 0.02, 1), (0.01, 0.3, 1)) * np.where(in_photo, 1, 0.15)
+        trust = np.interp(observation.confidence[LANDMARK_NUMBERS], (0, 0.02, 1), (0.01, 0.3, 1)) * np.where(
+            in_photo, 1, 0.15
+        )
         self._starts, self._ends = ([KEYPOINT[line[k]] for line in LINES] for k in (0, 1))
         self._seen = torch.tensor(seen, dtype=torch.float32)
-        self._precision = torch.tensor(trust / [row[2] for row in rows], dtype=torch.float32)
+        self._precision = torch.tensor(trust / LANDMARK_ERRORS, dtype=torch.float32)
         self._slopes = torch.tensor(unit(self._guess[self._ends] - self._guess[self._starts])[:, 2]).float()
         self._slope_precision = torch.tensor(trust[self._ends] / list(LINES.values()), dtype=torch.float32)
         thighs = unit(np.stack([self._between(f"{side}_knee", f"{side}_hip") for side in SIDES]))

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from sartor.body import rig
 from sartor.categories import CLOTH, Category
-from sartor.geometry.mesh import Scalars, ramp
+from sartor.geometry.mesh import Scalars
 from sartor.outfit import Layer
 from sartor_reconstruction.texture.atlas import Atlas, spread
 from sartor_reconstruction.texture.projection import View
@@ -52,7 +52,7 @@ def _bands(layer: Layer, atlas: Atlas, view: View) -> tuple[Colours, Colours]:
     stripes, tint = np.zeros((2, len(x), 3), np.float32)
     for level, share, sure in ((y, 1 - sleeve, sleeve < 0.5), (0.73 * y - 0.68 * np.abs(x), sleeve, sleeve >= 0.5)):
         band = ((level - level.min()) / BAND).astype(int)
-        medians, counts = _medians(band[view.clean & sure], view.colour[view.clean & sure], band.max() + 1)
+        medians, counts = _medians(band[view.clean & sure], view.colour[view.clean & sure], int(band.max()) + 1)
         width = counts / (BAND * atlas.texels_per_metre**2)  # metres of fabric seen in each band
         for result, span, doubt in ((stripes, 0.5, 0.005), (tint, 10, 0.03)):
             total = gaussian_filter1d(medians * width[:, None], span, axis=0) + doubt * overall
@@ -94,7 +94,7 @@ def _detail(
     means = patches.mean((1, 2), keepdims=True)
     blur = gaussian_filter(patches, WEAVE * texels_per_metre, axes=(1, 2))
     contrast = np.median((patches - means).std((1, 2, 3))) / (means.mean() + 30)
-    pattern = patterned * float(ramp(np.array(contrast), 0.11, 0.19))
+    pattern = patterned * float(np.interp(contrast, (0.115, 0.185), (0, 1)))
     return (0.6 + 0.4 * pattern) * (patches - blur) + (0.1 + 0.9 * pattern) * (blur - means)
 
 
@@ -132,7 +132,7 @@ def _quilt(
                 continue
             weights = np.where(laid[tile], 1, firmness[tile])[::stride, ::stride].repeat(3, -1).ravel()
             target = np.where(laid[tile], quilt[tile], wish[tile])[::stride, ::stride].ravel()
-            cost = squares @ weights - 2 * thumbnails @ (weights * target)
+            cost = squares @ weights.astype(np.float32) - 2 * thumbnails @ (weights * target).astype(np.float32)
             choice = random.choice(np.argsort(cost)[:3])
             quilt[tile] += np.where(laid[tile], feather, 1) * (detail[choice] - quilt[tile])
             laid[tile] = True

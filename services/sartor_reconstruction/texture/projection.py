@@ -21,6 +21,7 @@ from sartor_reconstruction.texture.atlas import Atlas, spread
 LARGEST_CROP = 2400  # pixels
 FRINGE = 0.004  # metres inside a mask's edge where the photo may mix in what is beyond it
 DEPTH_SLACK = 0.025
+SAME_PLACE = 0.06
 
 
 @dataclass(frozen=True)
@@ -44,6 +45,7 @@ class Projector:
         screen = self._camera.pixels(np.vstack([outfit.posed(layer) for layer in outfit.layers]))
         fragments = rasterise(torch.from_numpy(screen), torch.from_numpy(faces), (width, height))
         self._depth, face = cv2.dilate(fragments.depth.numpy(), np.ones((3, 3))), fragments.face.numpy()
+        self._face, self._rest_centres = face, np.vstack([x.vertices for x in outfit.layers])[faces].mean(1)
         categories = np.array([layer.category for layer in outfit.layers])
         self._drawn = np.where(face < 0, BACKGROUND, categories[layer_of[faces[face, 0]]])
         self.pixels_per_metre = float(self._camera.focal / np.median(screen[:, 2]))
@@ -57,31 +59,37 @@ class Projector:
         facing = (vertex_normals(posed, layer.faces) * unit(self._camera.position - posed)).sum(1)
         facing = atlas.from_vertices @ facing.astype(np.float32)
         front = np.flatnonzero(facing > 0)
-        screen = self._camera.pixels(atlas.from_vertices[front] @ posed)
+        to_front = atlas.from_vertices[front]
+        screen = self._camera.pixels(to_front @ posed)
         column, row = np.clip(screen[:, :2], 0, np.array(self._camera.size) - 1).astype(int).T
-        unhidden = (screen[:, 2] < self._depth[row, column] + DEPTH_SLACK) & (
-            np.abs(screen[:, :2] - np.c_[column, row]).max(1) <= 1
-        )
+        pixel, in_photo = (row, column), np.abs(screen[:, :2] - np.c_[column, row]).max(1) <= 1
+        unhidden = in_photo & (screen[:, 2] < self._depth[pixel] + DEPTH_SLACK)
+        # A hand on a hip is the same layer at nearly the same depth, but is far away at rest.
+        apart = np.abs(self._rest_centres[self._face[pixel]] - to_front @ layer.vertices).max(1)
+        drawn = (self._drawn[pixel] == layer.category) & (apart < SAME_PLACE)
 
         own = self._labels == layer.category
-        inset = cv2.distanceTransform(own.astype(np.uint8), cv2.DIST_L2, 3) / self.pixels_per_metre
-        to_background = cv2.distanceTransform((self._labels != BACKGROUND).astype(np.uint8), cv2.DIST_L2, 3)
-        usable = own & (to_background > FRINGE * self.pixels_per_metre)
+        foreign = (BACKGROUND,) if layer.category is Category.BODY else (BACKGROUND, Category.BODY)
+        usable = own & (self._inset(~np.isin(self._labels, foreign)) > FRINGE)
+        present = own[pixel]
         if layer.category is Category.BODY:  # glasses and strands of hair belong on the face
-            on_head = (atlas.from_vertices[front] @ rig.share(layer.weights, "head") > 0.5) & (
-                self._drawn[row, column] == Category.BODY
-            )
-            worn_on_head = np.isin(self._labels, (UNKNOWN, Category.HAIR))
-            present = own[row, column] | (on_head & worn_on_head[row, column])
-            usable[row[present], column[present]] |= worn_on_head[row[present], column[present]]
-        else:
-            present = own[row, column]
+            on_head = drawn & (to_front @ rig.share(layer.weights, "head") > 0.5)
+            worn_on_head = on_head & np.isin(self._labels[pixel], (UNKNOWN, Category.HAIR))
+            usable[row[worn_on_head], column[worn_on_head]] = True
+            present |= worn_on_head
 
         colour, weight = np.zeros((len(facing), 3), np.float32), np.zeros(len(facing), np.float32)
         clean, uncovered = np.zeros((2, len(facing)), bool)
         if usable.any():
             colour[front] = sample(spread(self._pixels, usable), screen[:, :2])
             weight[front] = unhidden * present * ramp(facing[front], 0.08, 0.35)
-            clean[front] = unhidden & (inset[row, column] > 1.5 * FRINGE) & (facing[front] > 0.45)
-            uncovered[front] = self._drawn[row, column] == layer.category
+            clean[front] = unhidden & (self._inset(own)[pixel] > 1.5 * FRINGE) & (facing[front] > 0.45)
+            uncovered[front] = drawn
         return View(colour, weight, clean, uncovered)
+
+    def _inset(self, mask: Bool[np.ndarray, "H W"]) -> Float[np.ndarray, "H W"]:
+        """Metres from the mask's edge."""
+        return (
+            np.minimum(cv2.distanceTransform(mask.astype(np.uint8), cv2.DIST_L2, 3), LARGEST_CROP)
+            / self.pixels_per_metre
+        )

@@ -8,7 +8,7 @@ from sartor.geometry.mesh import Scalars
 from sartor.outfit import Layer
 
 BASE_COLOUR = np.array([112.0, 116.0, 124.0], np.float32)
-LEG_HEM, NECKBAND = 0.72, 1.45  # at the standard height
+LEG_HEM, NECKBAND = 0.72, 1.425  # at the standard height
 
 
 def base_layer(body: Layer) -> Scalars:

@@ -164,7 +164,9 @@ class ContactFinder:
         """Rows of vertices, a face at the nearest candidate to each, and the parts that its walk may cross."""
         if not len(candidates):
             return np.empty((3, 0), np.int64)
-        distance, nearest = KDTree(points[candidates]).query(points[vertices], distance_upper_bound=within)
+        tree = KDTree(points[candidates], leafsize=24, balanced_tree=False, compact_nodes=False)
+        vertices = vertices[((points[vertices] > tree.mins - within) & (points[vertices] < tree.maxes + within)).all(1)]
+        distance, nearest = tree.query(points[vertices], eps=1.0, distance_upper_bound=within)  # the walk refines it
         near = np.isfinite(distance)
         faces = self._fans.indices[self._fans.indptr[candidates[nearest[near]]]]
         return np.stack([vertices[near], faces, np.full(len(faces), parts)])

@@ -39,7 +39,7 @@ def _neckline(chart: Chart, values: Values) -> Scalars:
     if values["neck_depth"] < 0.01:
         return np.ones(len(chart))
     width = min(values["neck_width"], 0.155 + values["sleeve"] - NARROWEST_STRAP)
-    depth = 0.04 + values["neck_depth"] * (0.2 + 0.8 * ramp(chart[:, 2], -0.02, 0.06))
+    depth = (0.04 + values["neck_depth"]) * (0.12 + 0.88 * ramp(chart[:, 2], -0.02, 0.06))
     across, down = np.abs(chart[:, 0]) / width, np.maximum(NECK - chart[:, 1], 0) / depth
     power = values["neck_roundness"]
     return 0.1 * ((across**power + down**power) ** (1 / power) - 1)

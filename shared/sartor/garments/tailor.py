@@ -1,7 +1,6 @@
 """Makes the layers of an outfit for one body."""
 
-from dataclasses import dataclass, replace
-from functools import cached_property
+from dataclasses import dataclass, field, replace
 
 import numpy as np
 
@@ -26,12 +25,17 @@ class Tailor:
     body: BodyModel
     shape: Shape
 
-    @cached_property
-    def _gown(self) -> Shell:
-        return cloth.gown(self.body, self.shape)
+    _shells: dict[Category, Shell] = field(default_factory=dict, init=False, repr=False)
 
     def uncut(self, category: Category) -> Shell:
+        if category not in self._shells:
+            self._shells[category] = self._shaped(category)
+        return self._shells[category]
+
+    def _shaped(self, category: Category) -> Shell:
         match category:
+            case Category.DRESS:
+                return cloth.gown(self.body, self.shape)
             case Category.PANTS:
                 return cloth.trousers(self.body, self.shape)
             case Category.SHOES:
@@ -40,12 +44,9 @@ class Tailor:
                 return casings.footwear(self.body, self.shape, gap=0.002)
             case Category.HAIR:
                 return casings.hair(self.body, self.shape)
-            case Category.OUTER:
-                return replace(
-                    self._gown, tight=self._gown.eased({"ease": OUTERWEAR_GAP, "sleeve_ease": OUTERWEAR_GAP})
-                )
             case _:
-                return self._gown
+                gown, gap = self.uncut(Category.DRESS), OUTERWEAR_GAP * (category is Category.OUTER)
+                return replace(gown, tight=gown.eased({"ease": gap, "sleeve_ease": gap}))
 
     def cut(self, category: Category, values: Values) -> Shell:
         shell = self.uncut(category)

@@ -6,6 +6,8 @@ from scipy import sparse
 from scipy.sparse.csgraph import connected_components
 from scipy.sparse.linalg import SuperLU, splu
 
+from sartor.geometry import kernels
+
 Points = Float[np.ndarray, "_ 3"]
 Faces = Int[np.ndarray, "_ 3"]
 Edges = Int[np.ndarray, "_ 2"]
@@ -15,7 +17,7 @@ Indices = Int[np.ndarray, "_"]
 
 
 def unit(vectors: Float[np.ndarray, "*N D"]) -> Float[np.ndarray, "*N D"]:
-    return vectors / np.maximum(np.linalg.norm(vectors, axis=-1, keepdims=True), 1e-12)
+    return vectors / np.maximum(np.sqrt(np.einsum("...d,...d->...", vectors, vectors))[..., None], 1e-12)
 
 
 def ramp(values: Float[np.ndarray, "*N"], zero_at: float, one_at: float) -> Float[np.ndarray, "*N"]:
@@ -31,9 +33,9 @@ def half_edges(faces: Faces) -> Edges:
 
 def unique_edges(faces: Faces) -> tuple[Edges, Int[np.ndarray, "F 3"]]:
     """Each edge once, and which of them follows each face's corners."""
-    ends = np.sort(half_edges(faces), axis=1).astype(np.int64)
-    _, first, inverse = np.unique(ends[:, 0] << 32 | ends[:, 1], return_index=True, return_inverse=True)
-    return ends[first], inverse.reshape(-1, 3)
+    start, end = half_edges(faces).astype(np.int64).T
+    keys, inverse = np.unique(np.minimum(start, end) << 32 | np.maximum(start, end), return_inverse=True)
+    return np.c_[keys >> 32, keys & 0xFFFFFFFF], inverse.reshape(-1, 3)
 
 
 def open_sides(faces: Faces) -> Bool[np.ndarray, "F 3"]:
@@ -57,21 +59,22 @@ def components(edges: Edges, count: int) -> Indices:
 
 def face_normals(vertices: Points, faces: Faces) -> Points:
     """Normals as long as twice the face's area."""
-    first, second, third = vertices[faces.T]
-    return np.cross(second - first, third - first)
+    return kernels.face_normals(np.ascontiguousarray(vertices, np.float64), np.ascontiguousarray(faces, np.int64))
 
 
-def sum_at_vertices(values: Scalars, faces: Faces, count: int) -> Scalars:
-    return np.bincount(faces.ravel(), np.repeat(values, 3), count)
+def sum_at_vertices(values: Float[np.ndarray, "F C"], faces: Faces, count: int) -> Float[np.ndarray, "V C"]:
+    return kernels.sum_at_corners(
+        np.ascontiguousarray(values, np.float64), np.ascontiguousarray(faces, np.int64), count
+    )
 
 
 def vertex_normals(vertices: Points, faces: Faces) -> Points:
-    normals = face_normals(vertices, faces)
-    return unit(np.stack([sum_at_vertices(axis, faces, len(vertices)) for axis in normals.T], -1))
+    return unit(sum_at_vertices(face_normals(vertices, faces), faces, len(vertices)))
 
 
 def vertex_areas(vertices: Points, faces: Faces) -> Scalars:
-    return sum_at_vertices(np.linalg.norm(face_normals(vertices, faces), axis=1) / 6, faces, len(vertices))
+    thirds = np.linalg.norm(face_normals(vertices, faces), axis=1, keepdims=True) / 6
+    return sum_at_vertices(thirds, faces, len(vertices))[:, 0]
 
 
 def averaging(edges: Edges, count: int) -> sparse.csr_array:

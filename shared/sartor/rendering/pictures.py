@@ -66,4 +66,4 @@ def contact_sheet(outfit: Outfit, height: int = 560) -> Image.Image:
         left = apart[-1][:, 0].max() + 0.05
     size = (len(views) * width, height)
     row = picture(outfit.layers, apart, Camera.orbiting(np.vstack(apart), 0, size, distance=30))
-    return Image.fromarray(np.vstack([np.hstack(views), row]))
+    return Image.fromarray(np.vstack([np.hstack([np.asarray(view) for view in views]), np.asarray(row)]))

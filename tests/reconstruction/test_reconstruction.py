@@ -1,0 +1,104 @@
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+from sartor.body.base_layer import BASE_COLOUR
+from sartor.categories import Category
+from sartor.observation import BACKGROUND
+from sartor.options import Preset, ReconstructionOptions
+from sartor.rendering.pictures import sample
+from sartor.sample import COLOURS
+from sartor_reconstruction.pipeline import reconstruct
+from sartor_reconstruction.texture.baking import baked
+from sartor_reconstruction.texture.projection import Projector
+
+
+def run(photo, observation, templates, **options):
+    return reconstruct(
+        photo, observation, templates, ReconstructionOptions(Preset.PREVIEW, **options), "cpu", lambda _: None
+    )
+
+
+def face_colours(layer):
+    """Where each face is at rest, and its colour."""
+    texels = layer.uv.mean(1) * len(layer.texture)
+    return layer.vertices[layer.faces].mean(1).T, sample(layer.texture.astype(np.float32), texels)
+
+
+def near(colours, colour, within=25):
+    return np.abs(colours - colour).max(1) < within
+
+
+def layer_of(outfit, category):
+    return next(layer for layer in outfit.layers if layer.category is category)
+
+
+@pytest.fixture(scope="module")
+def outfit(photo, observation, templates):
+    return run(photo, observation, templates)
+
+
+def test_reconstruction_improves_on_the_templates(outfit, templates, observation, labels_of):
+    before, after = ((labels_of(x) != observation.labels).sum() for x in (templates, outfit))
+    assert after < 0.85 * before
+    assert after < 0.06 * (observation.labels != BACKGROUND).sum()
+
+
+def test_a_clothed_torso_is_all_base_layer_and_limbs_are_skin(outfit):
+    (x, y, _), colours = face_colours(outfit.layers[0])
+    assert near(colours[(y > 0.76) & (y < 1.3) & (np.abs(x) < np.where(y > 1.1, 0.13, 0.25))], BASE_COLOUR, 2).all()
+    assert near(colours[y < 0.6], COLOURS[Category.BODY]).all()
+
+
+def test_skin_labels_over_a_garment_do_not_undress_the_body(photo, observation, outfit):
+    all_skin = np.where(observation.labels == BACKGROUND, BACKGROUND, Category.BODY).astype(np.uint8)
+    projector = Projector(photo, replace(observation, labels=all_skin), outfit)
+    body = outfit.layers[0]
+    (x, y, _), colours = face_colours(replace(body, texture=baked(body, projector, np.random.default_rng(0))))
+    assert near(colours[(y > 0.76) & (y < 1.3) & (np.abs(x) < 0.12)], BASE_COLOUR, 2).all()
+
+
+def test_a_bare_midriff_shows_only_where_the_photo_does(photo, observation, outfit):
+    labels = np.where(observation.labels == Category.TOP, Category.BODY, observation.labels).astype(np.uint8)
+    pixels = np.where((labels == Category.BODY)[..., None], COLOURS[Category.BODY], photo.pixels).astype(np.uint8)
+    topless = replace(outfit, layers=tuple(x for x in outfit.layers if x.category is not Category.TOP))
+    projector, body = (
+        Projector(replace(photo, pixels=pixels), replace(observation, labels=labels), topless),
+        outfit.layers[0],
+    )
+    (x, y, z), colours = face_colours(replace(body, texture=baked(body, projector, np.random.default_rng(0))))
+    midriff = (y > 1.06) & (y < 1.15) & (np.abs(x) < 0.06)
+    assert near(colours[midriff & (z > 0)], COLOURS[Category.BODY]).all()
+    assert near(colours[midriff & (z < 0)], BASE_COLOUR, 2).all()
+
+
+def test_garments_carry_no_skin_and_no_background(outfit):
+    _, colours = face_colours(layer_of(outfit, Category.PANTS))
+    assert near(colours, COLOURS[Category.PANTS], 45).mean() > 0.99
+    assert not near(colours, COLOURS[Category.BODY], 50).any()
+
+
+def test_stripes_carry_on_round_the_back(outfit):
+    (x, _, z), colours = face_colours(layer_of(outfit, Category.TOP))
+    trunk = np.abs(x) < 0.12
+    assert colours[trunk & (z < -0.03), 1].std() > 0.6 * colours[trunk & (z > 0.06), 1].std() > 25
+
+
+def test_the_face_is_not_repeated_on_the_back_of_the_head(photo, observation, outfit):
+    marked = photo.pixels.copy()
+    marked[: len(marked) // 7] = (0, 255, 0)
+    body, projector = outfit.layers[0], Projector(replace(photo, pixels=marked), observation, outfit)
+    (_, y, z), colours = face_colours(replace(body, texture=baked(body, projector, np.random.default_rng(0))))
+    green = colours[:, 1] > colours[:, 0]
+    assert green[(y > 1.58) & (z > 0.13)].mean() > 0.5
+    assert not green[(y > 1.58) & (z < -0.01)].any()
+
+
+def test_height_and_only(photo, observation, templates):
+    outfit = run(photo, observation, templates, height_m=1.85, only=(Category.TOP,))
+    assert [layer.category for layer in outfit.layers] == [Category.BODY, Category.TOP]
+    assert outfit.height_m == pytest.approx(1.85)
+    assert outfit.posed(outfit.layers[0])[:, 1].min() == pytest.approx(0, abs=1e-4)
+    (x, y, _), colours = face_colours(outfit.layers[0])
+    assert near(colours[(y > 0.85) & (y < 1.3) & (np.abs(x) < 0.12)], BASE_COLOUR, 2).all()
