@@ -12,6 +12,7 @@ from sartor.contact.penetration import Penetration
 from sartor.observation import Observation
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
+from sartor.rendering.normal_maps import NormalMaps
 from sartor.rendering.rasteriser import rasterise, with_edge_gradients
 from sartor.rendering.silhouettes import Silhouettes
 from sartor_reconstruction.surfaces import Mesh
@@ -19,6 +20,7 @@ from sartor_reconstruction.surfaces import Mesh
 Term = Callable[[Sequence[Mesh]], Float[Tensor, ""]]
 
 PENETRATION_STIFFNESS = 1500.0
+NORMAL_WEIGHT = 1.5
 TEMPLATE_WEIGHT = 0.3
 TEMPLATE_VIEWS = 8
 TEMPLATE_SIZE = (96, 160)
@@ -27,6 +29,11 @@ TEMPLATE_SIZE = (96, 160)
 def silhouette(templates: Outfit, observation: Observation, size: int, device: str) -> Term:
     silhouettes = Silhouettes(templates.layers, observation, templates.camera, size, device)
     return lambda meshes: silhouettes.loss(torch.cat([mesh.posed for mesh in meshes]))
+
+
+def normals(templates: Outfit, observation: Observation, device: str) -> Term:
+    maps = NormalMaps(templates.layers, observation, templates.camera, 8, device)
+    return lambda meshes: NORMAL_WEIGHT * maps.loss(torch.cat([mesh.posed for mesh in meshes]))
 
 
 def penetration(templates: Outfit) -> Term:

@@ -65,5 +65,7 @@ def refined(
         losses.penetration(templates),
         *(losses.template(templates, number, random, device) for number in range(len(surfaces))),
     ]
+    if observation.normals is not None:
+        terms.append(losses.normals(templates, observation, device))
     optimise(surfaces, terms, schedule.steps, progress)
     return untangled(replace(templates, layers=tuple(x.layer() for x in surfaces)), schedule.contact_rounds)

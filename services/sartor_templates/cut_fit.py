@@ -75,13 +75,15 @@ def _best_cut(category: Category, sighting: Sighting, hiding: list[Category]) ->
     """Coordinate search for the most agreeing area."""
     vote = np.where(np.isin(sighting.label, [*hiding, UNKNOWN]), 0.0, -1.0)
     vote[sighting.label == BACKGROUND], vote[sighting.label == category] = -BACKGROUND_TRUST, 1.0
+    vote[(sighting.label == BACKGROUND) & (sighting.chart[:, 3] > 0)] = 0  # only skin or cloth ends a sleeve
     chart, vote = sighting.chart[vote != 0], (vote * sighting.area)[vote != 0]
     ranges = CUTS[category]
 
     def score(values: Values) -> float:
         cloth = np.min([cut(chart, values) for cut in PATTERNS[category]], 0)
         strain = sum(((values[name] - span.usual) / (span.high - span.low)) ** 2 for name, span in ranges.items())
-        strain += 6 * values.get("strapless", 0)
+        if "strapless" in ranges:  # a few stray labels must not take the sleeves off a top that a coat hides
+            strain += 6 * values["strapless"] + (min(values["sleeve"] - 0.05, 0) / 0.07) ** 2
         return float(vote @ np.clip(0.5 + cloth / 0.016, 0, 1)) - PRIOR_AREA * strain
 
     def climbed(values: Values) -> Values:

@@ -18,12 +18,14 @@ from sartor.geometry.mesh import Indices
 from sartor.observation import Observation
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
+from sartor.rendering.normal_maps import NormalMaps
 from sartor.rendering.silhouettes import Silhouettes
 from sartor_templates.figure import Figure
 from sartor_templates.keypoint_fit import KeypointFit
 
 SIZE = 288  # pixels
 SILHOUETTE_WEIGHT = 500.0  # a square metre of wrong labels, against squared keypoint residuals
+NORMAL_WEIGHT = 800.0
 PENETRATION_WEIGHT = 1e6
 ROOM_FOR_CLOTH = 0.012  # between limbs
 POCKET_WEIGHT, POCKET_STRIDE = 60.0, 16  # draws every 16th vertex of a hand in a pocket towards the hip
@@ -78,6 +80,9 @@ def fit_silhouettes(
     hips = np.flatnonzero((np.abs(layers[0].vertices[:, 0]) < 0.3) & (np.abs(layers[0].vertices[:, 1] - HIP) < 0.3))
     in_view = replace(layers[0], faces=body.faces[~np.isin(body.faces, pocketed).any(1)])
     silhouettes = Silhouettes((in_view, *layers[1:]), observation, camera, SIZE, device)
+    normals = (
+        None if observation.normals is None else NormalMaps((in_view, *layers[1:]), observation, camera, 6, device)
+    )
     penetration = Penetration(ContactFinder(layers[:1]), every=3, facing_gap=ROOM_FOR_CLOTH)
 
     for _ in range(steps):
@@ -85,8 +90,10 @@ def fit_silhouettes(
         shaped = start_rest + (torch.cat([figure.shape - start.shape, ease - start_ease]) @ basis).view(-1, 3)
         transforms, to_camera = figure.upright_transforms(), figure.to_camera()
         upright = rig.apply(rig.blend(weights, transforms), shaped)
+        seen = upright @ to_camera[:, :3].T + to_camera[:, 3]
         loss = (
-            SILHOUETTE_WEIGHT * silhouettes.loss(upright @ to_camera[:, :3].T + to_camera[:, 3])
+            SILHOUETTE_WEIGHT * silhouettes.loss(seen)
+            + (NORMAL_WEIGHT * normals.loss(seen) if normals else 0)
             + PENETRATION_WEIGHT * penetration.loss(upright[: len(layers[0].vertices)])
             + POCKET_WEIGHT * _distances(upright, pocketed[::POCKET_STRIDE], hips).square().sum()
             + keypoints.residuals(figure, transforms).square().sum()

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, fields
+from dataclasses import dataclass
 
 import numpy as np
 import safetensors.numpy
@@ -25,6 +25,8 @@ class Observation:
     keypoints: Float[np.ndarray, "33 2"]  # in BlazePose's order
     confidence: Float[np.ndarray, "33"]  # that each keypoint is in view, 0 to 1
     keypoints_3d: Float[np.ndarray, "33 3"]  # metres from the hips: x right, y up, z towards the camera
+    # Over `box`, on the axes of `keypoints_3d`: of the nearest surface, and of the furthest under the same pixel.
+    normals: Float[np.ndarray, "2 h w 3"] | None = None
 
     @property
     def worn(self) -> tuple[Category, ...]:
@@ -40,7 +42,9 @@ class Observation:
         return (points - self.box[:2]) * self.zoom
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({f.name: np.ascontiguousarray(getattr(self, f.name)) for f in fields(self)})
+        return safetensors.numpy.save(
+            {name: np.ascontiguousarray(x) for name, x in vars(self).items() if x is not None}
+        )
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Observation:

@@ -31,7 +31,7 @@ def baked(layer: Layer, projector: Projector, random: np.random.Generator) -> UI
 
 def _joined(layer: Layer, atlas: Atlas, view: View, completion: Colours) -> Colours:
     """The photo over the completion, which takes on the photo's shade as it nears it, across UV seams too."""
-    trust = (view.weight * (0.2 + 0.8 * view.clean))[:, None]
+    trust = (view.weight * (0.05 + 0.95 * view.clean))[:, None]
     sums = atlas.from_vertices.T @ np.hstack([trust * (view.colour - completion), trust, np.ones_like(trust)])
     near = blurred(sums[:, :4] / np.maximum(sums[:, 4:], 1e-3), layer.vertices, layer.faces, SEAM_WIDTH)
     completion = completion + atlas.from_vertices @ (near[:, :3] / (near[:, 3:] + 0.04)).astype(np.float32)

@@ -20,6 +20,7 @@ from sartor_reconstruction.texture.atlas import Atlas, spread
 
 LARGEST_CROP = 2400  # pixels
 FRINGE = 0.004  # metres inside a mask's edge where the photo may mix in what is beyond it
+SPILL = 0.015  # metres by which a mask may overshoot
 DEPTH_SLACK = 0.025
 SAME_PLACE = 0.06
 
@@ -49,6 +50,7 @@ class Projector:
         categories = np.array([layer.category for layer in outfit.layers])
         self._drawn = np.where(face < 0, BACKGROUND, categories[layer_of[faces[face, 0]]])
         self.pixels_per_metre = float(self._camera.focal / np.median(screen[:, 2]))
+        self._spill = self._background_spill()
 
     def usual_colour(self, category: Category) -> Float[np.ndarray, "3"] | None:
         own = self._pixels[self._labels == category]
@@ -70,7 +72,7 @@ class Projector:
 
         own = self._labels == layer.category
         foreign = (BACKGROUND,) if layer.category is Category.BODY else (BACKGROUND, Category.BODY)
-        usable = own & (self._inset(~np.isin(self._labels, foreign)) > FRINGE)
+        usable = own & (self._inset(~np.isin(self._labels, foreign)) > FRINGE) & ~self._spill
         present = own[pixel]
         if layer.category is Category.BODY:  # glasses and strands of hair belong on the face
             on_head = drawn & (to_front @ rig.share(layer.weights, "head") > 0.5)
@@ -83,9 +85,18 @@ class Projector:
         if usable.any():
             colour[front] = sample(spread(self._pixels, usable), screen[:, :2])
             weight[front] = unhidden * present * ramp(facing[front], 0.08, 0.35)
-            clean[front] = unhidden & (self._inset(own)[pixel] > 1.5 * FRINGE) & (facing[front] > 0.45)
+            clean[front] = unhidden & (self._inset(own & ~self._spill)[pixel] > 1.5 * FRINGE) & (facing[front] > 0.45)
             uncovered[front] = drawn
         return View(colour, weight, clean, uncovered)
+
+    def _background_spill(self) -> Bool[np.ndarray, "H W"]:
+        """Pixels just inside the outline that look far more like the background beside them than like the figure."""
+        figure = self._labels != BACKGROUND
+        inner, outer = self._inset(figure) > SPILL, self._inset(~figure) > FRINGE
+        if not (inner.any() and outer.any()):
+            return np.zeros_like(figure)
+        inside, outside = (np.abs(self._pixels - spread(self._pixels, known)).sum(2) for known in (inner, outer))
+        return figure & (inside > 2 * outside + 30)
 
     def _inset(self, mask: Bool[np.ndarray, "H W"]) -> Float[np.ndarray, "H W"]:
         """Metres from the mask's edge."""

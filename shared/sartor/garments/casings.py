@@ -53,7 +53,7 @@ def hair(body: BodyModel, shape: Shape) -> Shell:
         faceless = np.c_[
             vertices[:, :2], np.where(standard[:, 1] > 1.45, np.minimum(vertices[:, 2], brow), vertices[:, 2])
         ]
-        head = Sections.of(faceless, edges, FLOOR, HEAD_LEVELS).hanging(0.05)
+        head = Sections.of(faceless, edges, FLOOR, HEAD_LEVELS).hanging(0.3)
         rings = replace(head, support=np.where(HEAD_LEVELS[:, None] < 1.6, head.bridged(4).support, head.support))
         points, faces = _capped(rings.rings(FLOOR, 0.0), -1)
         points[-1, 1] = HEIGHT

@@ -13,6 +13,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from sartor.rendering import kernels
+from sartor.rendering.camera import NEAR
 
 
 @dataclass(frozen=True)
@@ -26,6 +27,12 @@ def rasterise(screen: Float[Tensor, "V 3"], faces: Int[Tensor, "F 3"], size: tup
     """What is nearest at each pixel's centre, in a picture of this width and height."""
     arrays = kernels.nearest_faces(_array(screen.float()), _array(faces), *size)
     return Fragments(*(torch.from_numpy(array).to(screen.device) for array in arrays))
+
+
+def from_behind(screen: Float[Tensor, "V 3"]) -> Float[Tensor, "V 3"]:
+    """The same pixels with the furthest surface nearest. Inverse depth is what is linear across a face."""
+    depth = screen[:, 2:].clamp(min=NEAR)
+    return torch.cat([screen[:, :2], 1 / (2 / depth.min() - 1 / depth)], 1)
 
 
 def interpolate(

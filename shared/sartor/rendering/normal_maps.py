@@ -1,0 +1,64 @@
+"""The normal loss: how far the layers' normals are from perception's, seen from the front and from behind."""
+
+from collections.abc import Sequence
+
+import cv2
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from sartor.observation import Observation
+from sartor.outfit import Layer, joined
+from sartor.rendering.camera import Camera
+from sartor.rendering.rasteriser import from_behind, rasterise
+
+SIZE = 512  # pixels
+BACK_TRUST = 0.3
+OUTLIER = 0.35  # a normal further than this from its target pulls no harder
+
+
+class NormalMaps:
+    """Sums the maps over each face's pixels every few steps, so that the steps between need no rendering."""
+
+    def __init__(
+        self, layers: Sequence[Layer], observation: Observation, camera: Camera, every: int, device: str
+    ) -> None:
+        assert observation.normals is not None
+        height, width = (round(SIZE * side / max(observation.labels.shape)) for side in observation.labels.shape)
+        self._camera, self._every, self._calls = camera.cropped(observation.box, (width, height)), every, 0
+        faces, layer_of = joined(layers)
+        self._all_faces = torch.from_numpy(faces).to(device)
+        self._categories = torch.tensor([layer.category for layer in layers], device=device)[layer_of[faces[:, 0]]]
+        labels = cv2.resize(observation.labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
+        maps = np.stack([cv2.resize(side.astype(np.float32), (width, height)) for side in observation.normals])
+        self._labels = torch.from_numpy(labels).to(device)
+        self._maps = torch.tensor(maps @ camera.to_world[:3, :3].T, dtype=torch.float32, device=device)
+
+    def loss(self, posed: Float[Tensor, "V 3"]) -> Float[Tensor, ""]:
+        """The squared difference of unit normals, integrated over square metres at the figure's distance."""
+        if self._calls % self._every == 0:
+            self._gather(posed.detach())
+        self._calls += 1
+        squared = (_normals(posed, self._faces) - self._targets).square().sum(1)
+        return (self._areas * 2 * OUTLIER * ((squared + OUTLIER**2).sqrt() - OUTLIER)).sum()
+
+    def _gather(self, posed: Float[Tensor, "V 3"]) -> None:
+        screen, normals = self._camera.project(posed), _normals(posed, self._all_faces)
+        sums = torch.zeros_like(normals)
+        for view, targets, trust in zip((screen, from_behind(screen)), self._maps, (1, BACK_TRUST), strict=True):
+            face = rasterise(view, self._all_faces, self._camera.size).face
+            # A pixel speaks only for the layer that it shows, and never for the inside of a garment.
+            own = (face >= 0) & (self._categories[face] == self._labels)
+            face, targets = face[own], targets[own]
+            sums.index_add_(0, face, trust * targets * ((normals[face] * targets).sum(1, keepdim=True) > 0))
+        pixels = sums.norm(dim=1)
+        seen = pixels > 0
+        self._faces, self._targets = self._all_faces[seen], sums[seen] / pixels[seen, None]
+        self._areas = pixels[seen] * (screen[:, 2].mean() / self._camera.focal) ** 2
+
+
+def _normals(points: Float[Tensor, "V 3"], faces: Tensor) -> Float[Tensor, "F 3"]:
+    first, second, third = points.index_select(0, faces.T.flatten()).view(3, -1, 3)
+    normals = torch.linalg.cross(second - first, third - first)
+    return normals / (normals.square().sum(1, keepdim=True) + 1e-10).sqrt()  # slivers would have huge gradients
