@@ -1,0 +1,1 @@
+"""Scores of reconstructions and layered scans against the truth."""

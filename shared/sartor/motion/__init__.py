@@ -1,0 +1,1 @@
+"""Motion clips on our rig."""

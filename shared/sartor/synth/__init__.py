@@ -1,0 +1,1 @@
+"""Synthetic dressed people, with photos and scans of them whose every layer is known."""

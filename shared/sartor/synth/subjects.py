@@ -1,0 +1,89 @@
+"""From a seed to a dressed person in a pose."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+from functools import cached_property
+
+import numpy as np
+import torch
+from jaxtyping import Float
+
+from sartor.body import pose, rig
+from sartor.body.model import HEIGHT, KEYPOINT_JOINTS, SHAPES, BodyModel, Shape, shaped
+from sartor.categories import CLOTH, Category
+from sartor.drape.solver import drape
+from sartor.garments.tailor import Tailor
+from sartor.geometry.mesh import Points
+from sartor.motion.retargeting import Motion
+from sartor.outfit import Outfit, joined
+from sartor.rendering.camera import Camera
+from sartor.synth.clearing import cleared
+from sartor.synth.complexion import complexion
+from sartor.synth.dyeing import Panels, dyed
+from sartor.synth.finishing import finished, headroom
+from sartor.synth.scene import Scene
+from sartor.synth.sewing import sewn
+from sartor.synth.stances import Angles, random_stance
+from sartor.synth.wardrobe import Design, random_designs
+
+
+@dataclass(frozen=True, eq=False)
+class Subject:
+    """Stands on the floor at the origin, facing +Z."""
+
+    seed: int
+    outfit: Outfit  # the truth: each layer's `parameters` are its template's, and its morph holds the drape
+    shape: Shape
+    stance: str
+    angles: Angles  # as `body.pose` takes them, with no heading
+    keypoints: Float[np.ndarray, "K 3"]  # in the order of KEYPOINT_JOINTS
+    panels: tuple[Panels, ...]  # of each layer but the body
+
+    @property
+    def designs(self) -> list[Design]:
+        return [panels.design for panels in self.panels]
+
+    @cached_property
+    def scene(self) -> Scene:
+        return Scene.of(self.outfit, self.stance.startswith("seated"))
+
+    def redyed(self, body: BodyModel, seed: int) -> Subject:
+        """The same drape with other fabrics, skin and hair colour, at a small part of the cost."""
+        random = np.random.default_rng([self.seed, seed, 2])
+        textures = [complexion(body, self.designs, random), *(dyed(panels, random) for panels in self.panels)]
+        layers = tuple(replace(x, texture=texture) for x, texture in zip(self.outfit.layers, textures, strict=True))
+        other = replace(self, outfit=replace(self.outfit, layers=layers))
+        vars(other)["scene"] = self.scene  # it holds no colour, and its shadows are worth keeping
+        return other
+
+
+def make_subject(body: BodyModel, seed: int, pose_seed: int = 0, motions: Sequence[Motion] = ()) -> Subject:
+    """Another `pose_seed` gives the same person and clothes in another pose. `motions` add poses to the built-in."""
+    random = np.random.default_rng([seed, 0, 0])
+    stance = random_stance(np.random.default_rng([seed, pose_seed, 1]), motions)
+    shape = (random.normal(size=SHAPES) * random.uniform(0.7, 1.25)).clip(-2.8, 2.8)
+    height = np.clip(random.normal(1.71, 0.095), 1.5, 2.0)
+    tailor, joints = Tailor(body, shape), shaped(body.joint_basis, shape)
+    garments = [sewn(tailor, design, stance.seated, random) for design in random_designs(random)]
+    thick = any(garment.design.category is Category.OUTER for garment in garments)
+    angles = cleared(stance, tailor.bare(), joints, body.vertex_basis[0], 0.03 if thick else 0.016).astype(np.float32)
+    layers = (tailor.bare(), *(garment.layer for garment in garments))
+    camera = Camera.orbiting(layers[0].vertices, 0, (512, 768))
+    outfit = Outfit(layers, joints, pose.rotations(torch.from_numpy(angles)).numpy(), np.zeros(3), camera)
+
+    draped = drape(outfit, {k: x.fabric for k, x in enumerate(garments, 1) if x.fabric and x.layer.category in CLOTH})
+    outfit = draped.outfit
+    faces, layer_of = joined(outfit.layers)
+    room = headroom(np.vstack([outfit.posed(layer) for layer in outfit.layers]), faces, draped.contacts)
+    fine = (finished(outfit, outfit.layers[k], x, room[layer_of == k], random) for k, x in enumerate(garments, 1))
+    outfit = replace(outfit, layers=(outfit.layers[0], *fine)).grounded().scaled(float(height / HEIGHT))
+    keypoints = _keypoints(outfit, shaped(body.keypoint_basis, shape) * height / HEIGHT)
+    panels = tuple(map(Panels.of, garments))
+    return Subject(seed, outfit, shape, stance.name, angles, keypoints, panels).redyed(body, 0)
+
+
+def _keypoints(outfit: Outfit, at_rest: Points) -> Points:
+    carriers = outfit.transforms[[rig.JOINT[joint] for joint in KEYPOINT_JOINTS.values()]]
+    return rig.apply(carriers, torch.from_numpy(at_rest).float()).numpy()
