@@ -1,5 +1,6 @@
 """The command tree, and how the process ends."""
 
+import os
 import signal
 import sys
 from importlib.metadata import version
@@ -10,22 +11,25 @@ import pydantic
 import typer
 
 from sartor.errors import SartorError
-from sartor_cli import jobs, models, reconstruct, serve
+from sartor_cli import evaluate, jobs, models, reconstruct, serve, synth
 from sartor_cli.terminal import EXIT_BAD_INPUT, complain, exit_status
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(reconstruct.reconstruct)
 app.command()(serve.serve)
 app.command()(models.sample)
+app.command()(synth.synth)
+app.command()(evaluate.evaluate)
 app.add_typer(jobs.app, name="jobs")
 app.add_typer(models.train_app, name="train")
 app.add_typer(models.models_app, name="models")
 
 
-def _show_version(asked: bool) -> None:
+def _show_version(asked: bool) -> bool:
     if asked:
         print(f"sartor {version('sartor')}")
         raise typer.Exit
+    return asked
 
 
 @app.callback()
@@ -46,6 +50,7 @@ def _unwind(number: int, frame: FrameType | None) -> None:
 
 
 def main() -> None:
+    os.environ.setdefault("GRPC_VERBOSITY", "NONE")  # its own log only repeats what the errors say
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _unwind)
     try:

@@ -52,7 +52,7 @@ class Workflow:
     def run(self, order: Order) -> Outcome:
         self._count(+1)
         try:
-            outcome = self._run_stages(order) or self._step("store", lambda: self._store(order))
+            outcome = self._run_stages(order) or self._step(order, "store", lambda: self._store(order))
             assert outcome is not None
             self._blobs.delete(*order.blobs)  # every step is recorded by now, so a resumed job would need none
             return outcome
@@ -85,7 +85,7 @@ class Workflow:
         )
 
         def stage(name: str, method: Callable[..., Any], request: object) -> Outcome | None:
-            return self._step(name, lambda: self._call_until_reached(order, name, method, request))
+            return self._step(order, name, lambda: self._call_until_reached(order, name, method, request))
 
         perception, fitting, reconstruction = (self._channels[name] for name in STAGES)
         return (
@@ -94,11 +94,12 @@ class Workflow:
             or stage("reconstruction", ReconstructionServiceStub(reconstruction).Reconstruct, reconstruct)
         )
 
-    def _step(self, name: str, action: Callable[[], Outcome | None]) -> Outcome | None:
+    def _step(self, order: Order, name: str, action: Callable[[], Outcome | None]) -> Outcome | None:
         def step() -> Outcome | None:
             try:
                 return action()
             except Exception as error:
+                self._halt_if_unwanted(order)  # cancelling deletes a step's input, which is no failure of the job
                 return outcome_record(error)
 
         return DBOS.run_step({"name": name}, step)
@@ -128,9 +129,6 @@ class Workflow:
             with raising_sartor_errors(f"the {stage} service at {self._settings.address_of(stage)}"):
                 for response in call:
                     report(response.progress)
-        except Exception:
-            self._halt_if_unwanted(order)  # cancelling deletes the stage's input, which is no failure of the job
-            raise
         finally:
             call.cancel()
 

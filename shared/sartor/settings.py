@@ -11,7 +11,7 @@ class Settings(BaseSettings):
     model_config = SettingsConfigDict(env_prefix="SARTOR_", env_ignore_empty=True, frozen=True)
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("sartor"))  # the database and blobs
-    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("sartor"))  # models and kernels
+    cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("sartor"))  # downloaded and derived models
     device: str = "cpu"  # as torch names it
     parser_weights: Path | None = None  # from `sartor train parser`, in place of the shipped ones
     refine_with_sam: bool = False  # redraws garment edges with Segment Anything: see docs/perception.md
