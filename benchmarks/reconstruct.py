@@ -1,0 +1,133 @@
+"""Warm time per photo, by stage, and peak memory, in each way that Sartor can run.
+
+Each way starts afresh and does the first photo once beforehand. That run loads the models, and is shown as `first`.
+"""
+
+import argparse
+import json
+import os
+import platform
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from pathlib import Path
+
+from sartor.client import Client
+from sartor.options import Preset, ReconstructionOptions
+from sartor.rpc.service import ORCHESTRATOR, STAGES
+
+SARTOR = [sys.executable, "-m", "sartor_cli"]
+MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
+
+
+def start(command, **environment):
+    return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=os.environ | environment)
+
+
+def reap(process):
+    """Waits for a process, and returns its peak resident memory in GB."""
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    return usage.ru_maxrss * MAXRSS_BYTES / 1e9
+
+
+def run_batch(command):
+    """Runs a process that prints a line of JSON for each photo. The first one's time includes the start-up."""
+    begun = time.monotonic()
+    process = start(command)
+    records = []
+    for line in process.stdout:
+        if line.startswith("{"):
+            records.append(json.loads(line) | ({} if records else {"seconds": time.monotonic() - begun}))
+    peak = reap(process)
+    if process.returncode:
+        sys.exit(f"A run failed with exit status {process.returncode}.")
+    return records, peak
+
+
+def through_cli(photos, preset, scratch):
+    links = [scratch / f"{number}{photo.suffix}" for number, photo in enumerate(photos)]  # a batch needs distinct names
+    for link, photo in zip(links, photos, strict=True):
+        link.symlink_to(photo.resolve())
+    records, peak = run_batch([*SARTOR, "reconstruct", *links, "-o", scratch / "out", "--preset", preset, "--json"])
+    return records, {"all": peak}
+
+
+def through_sdk(photos, preset, scratch):
+    records, peak = run_batch([sys.executable, __file__, "--as-sdk-user", "--preset", preset, *photos])
+    return records, {"all": peak}
+
+
+def through_services(photos, preset, scratch):
+    begun = time.monotonic()
+    processes, addresses = {}, {}
+    try:
+        for name in (*STAGES, ORCHESTRATOR):
+            processes[name] = start([*SARTOR, "serve", name, "--listen", "127.0.0.1:0"], **addresses)
+            ready = next(line for line in processes[name].stdout if line.startswith("Serving"))
+            addresses[f"SARTOR_{name.upper()}_ADDRESS"] = address = ready.split()[-1]
+        start_up = time.monotonic() - begun
+        with Client.connect(address) as client:
+            records = [reconstruct(client, photo, preset) for photo in photos]
+        records[0]["seconds"] += start_up
+    finally:
+        peaks = {}
+        for name, process in reversed(processes.items()):
+            process.terminate()
+            peaks[name] = reap(process)
+    return records, peaks
+
+
+def reconstruct(client, photo, preset):
+    begun = time.monotonic()
+    job = client.wait(client.submit(photo, ReconstructionOptions(preset=preset)).name)
+    client.download(job.result().name)
+    return {"seconds": time.monotonic() - begun, "stage_seconds": job.stage_seconds}
+
+
+def print_row(way, records, peaks):
+    first, *warm = records
+    totals = [record["seconds"] for record in warm]
+    stages = [statistics.median(record["stage_seconds"][stage] for record in warm) for stage in STAGES]
+    outside = statistics.median(record["seconds"] - sum(record["stage_seconds"].values()) for record in warm)
+    seconds = [first["seconds"], statistics.median(totals), max(totals), *stages, outside]
+    memory = f"{sum(peaks.values()):.2f}"
+    if len(peaks) > 1:
+        memory += f" ({', '.join(f'{name} {peak:.2f}' for name, peak in peaks.items())})"
+    print(f"| {way} | {' | '.join(f'{value:.1f}' for value in seconds)} | {memory} |", flush=True)
+
+
+WAYS = {"cli": through_cli, "sdk": through_sdk, "services": through_services}
+
+
+def main():
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("photos", nargs="*", type=Path, help="default: the sample figure, three times")
+    parser.add_argument("--way", action="append", choices=WAYS, help="repeatable; default: all")
+    parser.add_argument("--preset", type=Preset, choices=Preset, default=Preset.STANDARD)
+    parser.add_argument("--as-sdk-user", action="store_true", help=argparse.SUPPRESS)
+    arguments = parser.parse_args()
+    if arguments.as_sdk_user:
+        with Client.embedded() as client:
+            for photo in arguments.photos:
+                print(json.dumps(reconstruct(client, photo, arguments.preset)), flush=True)
+        return
+
+    with tempfile.TemporaryDirectory() as folder:
+        scratch = Path(folder)
+        os.environ |= {"SARTOR_HOME": str(scratch / "home"), "SARTOR_SERVER": ""}
+        subprocess.run([*SARTOR, "models", "pull"], check=True, stdout=subprocess.DEVNULL)
+        photos = arguments.photos or [scratch / "figure.png"] * 3
+        if not arguments.photos:
+            subprocess.run([*SARTOR, "sample", "-o", photos[0]], check=True, stdout=subprocess.DEVNULL)
+        print(f"{len(photos)} photos, {arguments.preset}, {platform.machine()}. Seconds; the stages are medians.\n")
+        columns = ["way", "first", "median", "slowest", *STAGES, "outside the stages", "peak GB"]
+        print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}", flush=True)
+        for way in dict.fromkeys(arguments.way or WAYS):
+            print_row(way, *WAYS[way]([photos[0], *photos], arguments.preset, scratch))
+
+
+if __name__ == "__main__":
+    main()
