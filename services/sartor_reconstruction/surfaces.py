@@ -10,12 +10,13 @@ from scipy.sparse.linalg import SuperLU
 from torch import Tensor
 
 from sartor.body import rig
-from sartor.categories import Category
-from sartor.geometry.mesh import diffusion, rim_edges, unique_edges
+from sartor.categories import CLOTH, Category
+from sartor.geometry.mesh import diffusion, rim_edges, unique_edges, vertex_normals
 from sartor.outfit import Layer
 
 # Offsets are a sum over these (length over which they are smooth, metres moved a step by one wrong silhouette).
 SCALES = ((0.09, 0.00022), (0.025, 0.00022))
+FOLD_PACE, FOLD_TENSION, FOLD_SPRING = 6e-6, 0.12, 600.0
 BODY_PACE = 0.5
 HEM_STIFFNESS = 6  # a rim's edges count this many times more
 CLOTH_TENSION, BODY_TENSION = 0.5, 2.0
@@ -58,18 +59,31 @@ class TemplateSurface:
         for length, pace in SCALES:
             factors, areas = diffusion(template.vertices, template.faces, length)
             self._scales.append((factors, self._rest.new_tensor(np.sqrt(4 * length * pace * areas)[:, None])))
-        self.parameters = [torch.zeros_like(self._rest, requires_grad=True) for _ in SCALES]
+        # Folds are a finer scale that only moves along the normal. Skin has none, and hems would fray.
+        rims = np.isin(np.arange(len(areas)), rim_edges(template.faces))
+        self._fold_areas = self._rest.new_tensor(areas[:, None])
+        foldable = (
+            (template.category in CLOTH) * (1 - 0.6 * rims) * np.sqrt(FOLD_PACE / np.maximum(areas, np.median(areas)))
+        )
+        self._fold_gain = self._rest.new_tensor(foldable[:, None])
+        self._normals = self._rest.new_tensor(vertex_normals(template.vertices, template.faces))
+        self.parameters = [
+            torch.zeros_like(x, requires_grad=True) for x in (*[self._rest] * len(SCALES), self._fold_gain)
+        ]
 
     def mesh(self) -> Mesh:
         parts = [
-            _Solve.apply(x * gain, factors) for x, (factors, gain) in zip(self.parameters, self._scales, strict=True)
+            _Solve.apply(x * gain, factors)
+            for x, (factors, gain) in zip(self.parameters[:-1], self._scales, strict=True)
         ]
         offsets = self._freedom * torch.stack(parts).sum(0)
-        rest = self._rest + offsets
+        folds = self._fold_gain * self.parameters[-1]
+        rest = self._rest + offsets + folds * self._normals
         stretch = offsets.index_select(0, self._edges[:, 0]) - offsets.index_select(0, self._edges[:, 1])
-        return Mesh(
-            rest, rig.apply(self._skinning, rest + self._morph), self._faces, self._tension * stretch.square().sum()
-        )
+        creases = folds.index_select(0, self._edges[:, 0]) - folds.index_select(0, self._edges[:, 1])
+        strain = self._tension * stretch.square().sum() + FOLD_TENSION * creases.square().sum()
+        strain = strain + FOLD_SPRING * (self._fold_areas * folds.square()).sum()
+        return Mesh(rest, rig.apply(self._skinning, rest + self._morph), self._faces, strain)
 
     def layer(self) -> Layer:
         return replace(self._template, vertices=self.mesh().rest.detach().cpu().numpy())

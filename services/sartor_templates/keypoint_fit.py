@@ -17,20 +17,20 @@ from sartor_templates.figure import KEYPOINT, Figure
 LANDMARKS = {
     "nose": (0, 0, 0.008), "eye": (2, 5, 0.008), "ear": (7, 8, 0.016), "shoulder": (11, 12, 0.025),
     "elbow": (13, 14, 0.02), "wrist": (15, 16, 0.018), "index": (19, 20, 0.035), "little": (17, 18, 0.035),
-    "hip": (23, 24, 0.04), "knee": (25, 26, 0.022), "ankle": (27, 28, 0.022), "heel": (29, 30, 0.03),
+    "hip": (23, 24, 0.04), "knee": (25, 26, 0.028), "ankle": (27, 28, 0.022), "heel": (29, 30, 0.03),
     "toe": (31, 32, 0.025),
 }  # fmt: skip
 LANDMARK_NUMBERS = [int(LANDMARKS[name.split("_")[-1]][name.startswith("right")]) for name in KEYPOINT_JOINTS]
 LANDMARK_ERRORS = np.array([LANDMARKS[name.split("_")[-1]][2] for name in KEYPOINT_JOINTS])
-# Lines whose slope in depth BlazePose estimates, and its usual error as a sine.
+# Lines whose slope in depth BlazePose estimates: its bias and usual error, as sines, measured on synthetic people.
 LINES = {
-    **{(f"left_{x}", f"right_{x}"): error for x, error in (("shoulder", 0.12), ("hip", 0.15), ("ear", 0.25))},
+    **{(f"left_{x}", f"right_{x}"): (0.0, error) for x, error in (("shoulder", 0.12), ("hip", 0.12), ("ear", 0.15))},
     **{
-        (f"{side}_{start}", f"{side}_{end}"): error
+        (f"{side}_{start}", f"{side}_{end}"): (bias, error)
         for side in SIDES
-        for start, end, error in (
-            ("shoulder", "elbow", 0.4), ("elbow", "wrist", 0.4), ("hip", "knee", 0.35), ("knee", "ankle", 0.5),
-            ("heel", "toe", 0.4),
+        for start, end, bias, error in (
+            ("shoulder", "elbow", 0.0, 0.24), ("elbow", "wrist", 0.12, 0.3), ("hip", "knee", 0.0, 0.17),
+            ("knee", "ankle", -0.18, 0.17), ("heel", "toe", -0.06, 0.2),
         )
     },
 }  # fmt: skip
@@ -53,8 +53,9 @@ class KeypointFit:
         self._starts, self._ends = ([KEYPOINT[line[k]] for line in LINES] for k in (0, 1))
         self._seen = torch.tensor(seen, dtype=torch.float32)
         self._precision = torch.tensor(trust / LANDMARK_ERRORS, dtype=torch.float32)
-        self._slopes = torch.tensor(unit(self._guess[self._ends] - self._guess[self._starts])[:, 2]).float()
-        self._slope_precision = torch.tensor(trust[self._ends] / list(LINES.values()), dtype=torch.float32)
+        bias, error = np.array(list(LINES.values())).T
+        self._slopes = torch.tensor(unit(self._guess[self._ends] - self._guess[self._starts])[:, 2] - bias).float()
+        self._slope_precision = torch.tensor(trust[self._ends] / error, dtype=torch.float32)
         thighs = unit(np.stack([self._between(f"{side}_knee", f"{side}_hip") for side in SIDES]))
         knees_in_photo = in_photo[[KEYPOINT[f"{side}_knee"] for side in SIDES]].any()
         self._standing = float(ramp(thighs[:, 1].max(keepdims=True), 0.6, 0.8)[0]) if knees_in_photo else 1.0

@@ -9,7 +9,7 @@ from scipy.spatial.distance import cdist
 
 from sartor.body import rig
 from sartor.categories import CLOTH, Category
-from sartor.geometry.mesh import Scalars
+from sartor.geometry.mesh import Scalars, unit
 from sartor.outfit import Layer
 from sartor_reconstruction.texture.atlas import Atlas, spread
 from sartor_reconstruction.texture.projection import View
@@ -93,8 +93,10 @@ def _detail(
     """Patches less their mean. A pattern has contrast in every patch; weaker contrast is folds, which must not tile."""
     means = patches.mean((1, 2), keepdims=True)
     blur = gaussian_filter(patches, WEAVE * texels_per_metre, axes=(1, 2))
-    contrast = np.median((patches - means).std((1, 2, 3))) / (means.mean() + 30)
-    pattern = patterned * float(np.interp(contrast, (0.115, 0.185), (0, 1)))
+    varying, shade = (patches - means)[:, ::2, ::2], unit(means + 20)
+    hues = varying - shade * (varying * shade).sum(-1, keepdims=True)  # light and shadow change no hue
+    contrast = np.median(varying.std((1, 2, 3)) + 3 * hues.std((1, 2, 3))) / (means.mean() + 30)
+    pattern = patterned * float(np.interp(contrast, (0.14, 0.22), (0, 1)))
     return (0.6 + 0.4 * pattern) * (patches - blur) + (0.1 + 0.9 * pattern) * (blur - means)
 
 

@@ -146,7 +146,9 @@ def _keypoints(
     named = dict(zip(coco.labels, (coco.regression_weights.numpy() @ vertex_basis).swapaxes(0, 1), strict=True))
     for side in SIDES:
         named[f"{side}_toe"] = 0.7 * named[f"{side}_big_toe"] + 0.3 * named[f"{side}_small_toe"]
-        named |= {f"{side}_{x}": joint_basis[:, JOINT[f"{side}_{x}_2"]] for x in ("index", "little")}
+        named |= {f"{side}_{x}": joint_basis[:, JOINT[f"{side}_{x}_1"]] for x in ("index", "little")}
+        for name, lift in (("ear", 0.009), ("shoulder", 0.008), ("ankle", 0.01), ("toe", 0.01), ("heel", 0.008)):
+            named[f"{side}_{name}"][0, 1] += lift  # to where BlazePose finds them on synthetic people
     return np.stack([named[name] for name in KEYPOINT_JOINTS], 1)
 
 
