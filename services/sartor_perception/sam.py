@@ -66,9 +66,9 @@ class SamRefiner:
                 input_boxes=prompts(boxes).flatten(2),
                 multimask_output=False,
             )
-        logits: torch.Tensor = F.interpolate(output.pred_masks[0].float(), side, mode="bilinear")[:, 0]
+        logits = F.interpolate(output.pred_masks[0].float(), side, mode="bilinear")[:, 0]
         left, top = (side - width) // 2, (side - height) // 2
-        return logits[:, top : top + height, left : left + width].cpu().numpy()
+        return np.asarray(logits[:, top : top + height, left : left + width].cpu())
 
 
 def _deep_points(mask: Bool[np.ndarray, "H W"]) -> Float[np.ndarray, "P 2"]:
