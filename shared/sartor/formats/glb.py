@@ -87,7 +87,11 @@ def _add_skeleton(document: _Document, outfit: Outfit) -> None:
 
 def _add_layer(document: _Document, layer: Layer) -> int:
     # glTF has one UV a vertex, so vertices on seams are written twice.
-    corners, indices = np.unique(np.c_[layer.faces.ravel(), layer.uv.reshape(-1, 2)], axis=0, return_inverse=True)
+    corners = np.c_[layer.faces.ravel(), layer.uv.reshape(-1, 2)]
+    order = np.lexsort(corners.T[::-1])
+    distinct = np.r_[True, np.diff(corners[order], axis=0).any(1)]
+    corners, indices = corners[order[distinct]], np.empty_like(order)
+    indices[order] = distinct.cumsum() - 1
     vertex = corners[:, 0].astype(int)
     joints = np.argsort(-layer.weights, axis=1)[:, : rig.INFLUENCES]
     weights = np.take_along_axis(layer.weights, joints, axis=1)
