@@ -10,15 +10,16 @@ from scipy import sparse
 from scipy.spatial.transform import Rotation
 
 from sartor.body import rig
-from sartor.contact.finding import GAP, ContactFinder, Contacts
+from sartor.contact.finding import GAP, ContactFinder
 from sartor.contact.resolving import FLESH, separated
 from sartor.drape import kernels
 from sartor.drape.creases import Creases
 from sartor.drape.fabric import Fabric, edge_lengths, hinges
-from sartor.geometry.mesh import Points, unique_edges
+from sartor.drape.mending import mended
+from sartor.geometry.mesh import Points, unique_edges, vertex_normals
 from sartor.outfit import Outfit
 
-STEPS = 44  # of the kernel in a frame, between searches for contacts
+STEPS = 40  # of the kernel in a frame, between searches for contacts
 SLACK = 0.01
 CLEARANCE = 0.001  # beyond the usual gap: coarse cloth cuts corners between its vertices
 HINGE_SPAN = 0.028  # metres across two faces of the templates, which stiffness is given for
@@ -26,14 +27,11 @@ ARMS_OUT = np.radians([-10, 15, 22])  # for the left arm, as a rotation vector
 FOLLOWING = 0.03  # the hold of layers that are not cloth
 
 
-@dataclass(frozen=True, eq=False)
-class Drape:
-    outfit: Outfit  # the drape is in each layer's morph
-    contacts: Contacts  # all that lie within 2 cm, over the layers' stacked vertices
+def drape(outfit: Outfit, fabrics: Mapping[int, Fabric], posing: int = 15, settling: int = 8) -> Outfit:
+    """The outfit with the drape as each layer's morph, after so many frames of posing and of settling.
 
-
-def drape(outfit: Outfit, fabrics: Mapping[int, Fabric], posing: int = 15, settling: int = 8) -> Drape:
-    """`fabrics` is keyed by layer number. Other layers follow the skeleton, and give way a little where pressed."""
+    `fabrics` is keyed by layer number. Other layers follow the skeleton, and give way a little where pressed.
+    """
     layers = outfit.layers
     finder = ContactFinder(layers)
     is_cloth = np.isin(finder.layer, list(fabrics))
@@ -47,6 +45,7 @@ def drape(outfit: Outfit, fabrics: Mapping[int, Fabric], posing: int = 15, settl
     creases = Creases(rest, finder.faces, finder.averaging, mobility > FLESH / 2)
     weights = sparse.csr_array(np.vstack([layer.weights for layer in layers]))
 
+    looks = {1, *range(posing + 3, posing // 2 - 2, -3)}  # limbs close in on each other late in the posing
     morph, velocity = np.zeros_like(rest), np.zeros((is_cloth.sum(), 3))
     for frame in range(1, posing + settling + 1):
         if frame <= posing:
@@ -59,7 +58,7 @@ def drape(outfit: Outfit, fabrics: Mapping[int, Fabric], posing: int = 15, settl
             threads, bends = cloth.threads(progress), cloth.bends(anchors)
         # Skinning carries the drape so far into each new pose, so the cloth never has to catch up with a limb.
         points = anchors + _turned(turn, np.where(is_cloth[:, None], morph, averaging @ morph))
-        if frame % 3 == 1:
+        if frame in looks:
             finder.look_across_limbs(points)
         found = finder.contacts(points, SLACK)
         contacts = found.ends, found.shares, found.normal, found.gap + CLEARANCE
@@ -69,13 +68,14 @@ def drape(outfit: Outfit, fabrics: Mapping[int, Fabric], posing: int = 15, settl
         )
         morph = _turned(unturn, points - anchors)
 
-    points = separated(finder, points, mobility, 4)
+    normals = _turned(turn, vertex_normals(rest, finder.faces))
+    points = mended(outfit, finder, separated(finder, points, mobility, 2), anchors, normals, mobility)
     moved = rest + _turned(unturn, points - skinned)
     draped = (
         replace(layer, morph=(moved[finder.layer == number] - layer.vertices).astype(np.float32))
         for number, layer in enumerate(layers)
     )
-    return Drape(replace(outfit, layers=tuple(draped)), finder.contacts(points, 0.02))
+    return replace(outfit, layers=tuple(draped))
 
 
 def _on_the_way(rotations: Float[np.ndarray, "J 3"], share: float) -> Float[np.ndarray, "J 3"]:

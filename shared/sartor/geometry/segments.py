@@ -5,9 +5,9 @@ from dataclasses import dataclass
 import numpy as np
 from numba import njit
 
-from sartor.geometry.mesh import Faces, Indices, Mask, Points, Scalars
+from sartor.geometry.mesh import Faces, Indices, Mask, Points, Scalars, face_normals
 
-CELLS = 110  # along the mesh's longest side
+MOST_CELLS = 150  # along the mesh's longest side
 
 
 @dataclass(frozen=True, eq=False)
@@ -20,7 +20,7 @@ class Hits:
 
 def segment_hits(starts: Points, ends: Points, vertices: Points, faces: Faces) -> Hits:
     low, extent = vertices.min(0), np.ptp(vertices, axis=0)
-    cell = extent.max() / CELLS
+    cell = max(np.sqrt(np.linalg.norm(face_normals(vertices, faces), axis=1).mean()) * 1.5, extent.max() / MOST_CELLS)
     starts, ends, vertices = (np.ascontiguousarray((x - low) / cell, np.float64) for x in (starts, ends, vertices))
     size = (extent / cell).astype(np.int64) + 1
     segment, face, share, sign = np.array(_hits(starts, ends, vertices[faces], size)).reshape(-1, 4).T

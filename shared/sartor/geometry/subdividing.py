@@ -20,7 +20,7 @@ class Subdivision:
 
 def subdivision(faces: Faces) -> Subdivision:
     edges, sides = unique_edges(faces)
-    count, on_rim = faces.max() + 1, np.bincount(sides.ravel()) == 1
+    count, on_rim = int(faces.max()) + 1, np.bincount(sides.ravel()) == 1
     same = sparse.eye_array(count, format="csr")
     ends = same[edges[:, 0]] + same[edges[:, 1]]
     opposite = sparse.csr_array((np.ones(faces.size), (sides.ravel(), np.roll(faces, 1, axis=1).ravel())), ends.shape)

@@ -1,4 +1,4 @@
-"""How much cloth is inside the body or through another layer, by exact tests that share nothing with the solver."""
+"""How much cloth is inside the body or through another layer, by exact tests."""
 
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -36,7 +36,7 @@ def faulty_vertices(surfaces: Sequence[Surface]) -> dict[int, np.ndarray]:
     crossings: dict[int, list[Points]] = {k: [np.empty((0, 3))] for k, x in enumerate(surfaces) if x is not body}
     for first, second in combinations(crossings, 2):
         if surfaces[first].category in CLOTH or surfaces[second].category in CLOTH:
-            places = _crossings(surfaces[first], surfaces[second])
+            places = np.vstack([_crossings(surfaces[a], surfaces[b]) for a, b in ((first, second), (second, first))])
             crossings[first].append(places)
             crossings[second].append(places)
     faults = {}
@@ -48,7 +48,12 @@ def faulty_vertices(surfaces: Sequence[Surface]) -> dict[int, np.ndarray]:
 
 
 def _crossings(first: Surface, second: Surface) -> Points:
-    starts, ends = first.vertices[unique_edges(first.faces)[0].T]
+    """Where the first's edges pass through the second."""
+    heights = first.vertices[:, 1][first.faces.T]
+    level = (heights.max(0) >= second.vertices[:, 1].min()) & (heights.min(0) <= second.vertices[:, 1].max())
+    starts, ends = first.vertices[unique_edges(first.faces[level])[0].T]
+    if not len(starts):
+        return starts
     hits = segment_hits(starts, ends, second.vertices, second.faces)
     return starts[hits.segment] + hits.share[:, None] * (ends - starts)[hits.segment]
 

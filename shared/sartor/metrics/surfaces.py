@@ -1,5 +1,6 @@
 """What the metrics compare: posed layers, whatever file they came from."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
 
 import numpy as np
@@ -22,3 +23,9 @@ class Surface:
 
 def posed_surfaces(outfit: Outfit) -> list[Surface]:
     return [Surface(x.category, outfit.posed(x), x.faces, x.uv, x.texture) for x in outfit.layers]
+
+
+def merged(surfaces: Sequence[Surface]) -> tuple[Points, Faces]:
+    starts = np.cumsum([0, *(len(surface.vertices) for surface in surfaces)])
+    faces = [surface.faces + start for surface, start in zip(surfaces, starts, strict=False)]
+    return np.vstack([surface.vertices for surface in surfaces]), np.vstack(faces)

@@ -20,7 +20,7 @@ LIMBS = (
     ({"upper_arm": ("arm", "upperarm"), "lower_arm": ("forearm", "lowerarm"), "hand": ("hand",)}, (0, 0, 1)),
     ({"upper_leg": ("upleg", "upperleg"), "lower_leg": ("leg", "lowerleg"), "foot": ("foot",)}, (0, 0, -1)),
 )
-STRAIGHT = 0.1  # the sine of a bend below which the clip's own twist says more about the hinge than the bend does
+STRAIGHT = 0.3  # the sine of a bend below which the hinge is told more and more from the clip's own twist
 
 
 @dataclass(frozen=True, eq=False)
@@ -74,7 +74,8 @@ def _limb(
     )
     end = turns[2] * turns[1].inv() * lower
     hinge, bend = upper.apply(unit(np.cross(bones[0], fold))), np.cross(*directions)
-    wanted = np.where((bend * hinge).sum(1, keepdims=True) < 0, -bend, bend) + STRAIGHT * hinge
+    straightness = np.maximum(STRAIGHT - np.linalg.norm(bend, axis=1, keepdims=True), 0)
+    wanted = np.where((bend * hinge).sum(1, keepdims=True) < 0, -bend, bend) + straightness * hinge
     twist = np.arctan2((np.cross(hinge, wanted) * directions[0]).sum(1), (hinge * wanted).sum(1))
     return Rotation.from_rotvec(directions[0] * twist[:, None]) * upper, lower, end
 

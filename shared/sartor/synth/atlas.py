@@ -1,21 +1,15 @@
-"""Carries values from a mesh's vertices to its texels, or to the pixels of a picture."""
+"""Carries values from a mesh's vertices to its texels."""
 
 from dataclasses import dataclass
 
 import numpy as np
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float
 from scipy import sparse
 from scipy.ndimage import distance_transform_edt
 
 from sartor.geometry.mesh import Faces
 from sartor.rendering.kernels import nearest_faces
-
-
-def interpolation(corners: Int[np.ndarray, "N 3"], weights: Float[np.ndarray, "N 3"], count: int) -> sparse.csr_array:
-    """The matrix that takes `count` vertex values to N points on faces."""
-    return sparse.csr_array(
-        (weights.ravel(), corners.ravel(), np.arange(0, corners.size + 1, 3)), (len(corners), count)
-    )
+from sartor.rendering.views import interpolation
 
 
 @dataclass(frozen=True, eq=False)
@@ -28,7 +22,7 @@ class Atlas:
         flat = np.c_[uv.reshape(-1, 2) * size, np.ones(faces.size)].astype(np.float32)
         face, weights, _ = nearest_faces(flat, np.arange(faces.size).reshape(-1, 3), size, size)
         nearest = tuple(distance_transform_edt(face < 0, return_distances=False, return_indices=True).reshape(2, -1))
-        return cls(face >= 0, interpolation(faces[face[nearest]], weights[nearest], faces.max() + 1))
+        return cls(face >= 0, interpolation(faces[face[nearest]], weights[nearest], int(faces.max()) + 1))
 
     def baked(self, values: Float[np.ndarray, "V C"]) -> Float[np.ndarray, "S S C"]:
         return (self.to_texels @ values.astype(np.float32)).reshape(*self.covered.shape, -1)

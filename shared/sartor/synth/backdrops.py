@@ -55,7 +55,7 @@ def _clutter(size: tuple[int, int], random: np.random.Generator) -> Picture:
         centre, extent = random.uniform(0, size), scale * size[1] * np.exp(random.normal(-0.5, 0.7, 2))
         colour = (0.5 * random_colour(random) + 0.5 * tone).tolist()
         if random.random() < 0.75:
-            cv2.rectangle(picture, *np.array([centre - extent / 2, centre + extent / 2], int).tolist(), colour, -1)
+            cv2.rectangle(picture, np.r_[centre - extent / 2, extent].astype(int).tolist(), colour, -1)
         else:
             cv2.ellipse(picture, (centre.tolist(), extent.tolist(), random.uniform(0, 180)), colour, -1)
     return picture * (1 + random.uniform(0.02, 0.15) * noise(random, size, *random.uniform(3, 14, 2)))[..., None]

@@ -20,7 +20,7 @@ from sartor.synth.wardrobe import Design
 
 SIZE = 512
 TONES = np.array([(238, 203, 182), (226, 180, 150), (200, 150, 115), (150, 102, 72), (84, 56, 42)])
-ALWAYS_COVERED = ((0.0, 0.99), (1.16, 1.27))  # the heights of the hips and the bust, whatever is worn
+HIPS, BUST = (0.76, 0.96), (1.16, 1.27)  # heights that wear the base layer whatever else is worn
 UNDER_EDGES = 0.03  # how far skin goes on under a neckline or hem, so that no base layer peeps out
 
 
@@ -63,7 +63,8 @@ def wears_base_layer(body: BodyModel, designs: Sequence[Design]) -> Mask:
     """The torso and hips show skin only at necklines, midriffs and hems that the clothes leave bare."""
     standard = body.vertex_basis[0]
     chart, height = np.c_[standard, reach(body, standard, body.weights)], standard[:, 1]
-    covered = [(low < height) & (height < high) & (height > 0.76) for low, high in ALWAYS_COVERED]
+    bust = (BUST[0] < height) & (height < BUST[1]) & (standard[:, 2] > 0.07)
+    covered = [bust, (HIPS[0] < height) & (height < HIPS[1])]
     for design in designs:
         if design.category in CLOTH:
             within = [above_hem(design, chart), *(cut(chart, design.values) for cut in PATTERNS[design.category])]

@@ -13,11 +13,11 @@ from scipy.spatial import KDTree
 
 from sartor.body import rig
 from sartor.categories import Category
-from sartor.contact.finding import Contacts
 from sartor.garments.parameters import NECK, WAIST
 from sartor.garments.patterns import Chart
 from sartor.geometry.cutting import trim
 from sartor.geometry.mesh import (
+    Edges,
     Faces,
     Points,
     Scalars,
@@ -31,8 +31,9 @@ from sartor.geometry.mesh import (
     unit,
     vertex_normals,
 )
-from sartor.geometry.subdividing import subdivided_corners, subdivision
-from sartor.outfit import Layer, Outfit
+from sartor.geometry.segments import segment_hits
+from sartor.geometry.subdividing import Subdivision, subdivided_corners, subdivision
+from sartor.outfit import Layer, Outfit, joined
 from sartor.synth.sewing import BAND, Garment, above_cuff, above_hem, below_waistband
 from sartor.synth.wardrobe import CLOTHS, Design
 from sartor.synth.wrinkles import strain, wrinkles
@@ -45,17 +46,6 @@ POCKETS = {
     "back_pockets": (0.085, 0.89, 0.055, 0.06, False),
     "side_pockets": (0.2, 0.68, 0.045, 0.07, True),
 }
-
-
-def headroom(points: Points, faces: Faces, contacts: Contacts) -> Scalars:
-    """How far each vertex can rise along its normal without meeting another layer that does the same."""
-    ends = contacts.ends
-    clearance = np.einsum("ck,ckd,cd->c", contacts.shares, points[ends], contacts.normal)
-    closing = contacts.shares * np.einsum("ckd,cd->ck", vertex_normals(points, faces)[ends], contacts.normal) < 0
-    room = np.full(len(points), MOST_LIFT)
-    share = np.where(closing[:, 0] & closing[:, 1:].any(1), 0.4, 0.75) * np.maximum(clearance - 0.002, 0)
-    np.minimum.at(room, ends[closing], np.broadcast_to(share[:, None], ends.shape)[closing])
-    return np.minimum(room, smoothed(room, unique_edges(faces)[0], 2))
 
 
 @dataclass(frozen=True, eq=False)
@@ -94,14 +84,17 @@ class _Sheet:
         return _Sheet(cut @ self.blend[used], beneath + cut @ rise[used], faces, uv).edge(beneath)
 
 
-def finished(outfit: Outfit, layer: Layer, garment: Garment, room: Scalars, random: np.random.Generator) -> Layer:
+def finished(outfit: Outfit, layer: Layer, garment: Garment, random: np.random.Generator) -> Layer:
     """`layer` is the garment as it lies in the draped outfit."""
     if garment.design.category in (Category.SHOES, Category.HOSIERY):
         return layer
     design, fine, draped = garment.design, subdivision(layer.faces), outfit.posed(layer)
-    points, chart, room = fine.smooth @ draped, fine.linear @ garment.chart, fine.linear @ room + 2e-4
+    others = [other for other in outfit.layers if other is not layer]
+    obstacles = np.vstack([outfit.posed(other) for other in others]), joined(others)[0]
+    points, chart = _rounded(fine, draped, obstacles), fine.linear @ garment.chart
     edges, rest = unique_edges(fine.faces)[0], fine.smooth @ layer.vertices
     normals = unit(smoothed(vertex_normals(points, fine.faces), edges, 2))
+    room = _headroom(obstacles, points, normals, edges)
     if garment.fabric is None:
         lift = _locks(design, chart, random)
         room = np.where(chart[:, 1] > 1.56, 0.1, room)
@@ -149,10 +142,11 @@ def _bands(design: Design, chart: Chart) -> Scalars:
 def _pressed(design: Design, chart: Chart) -> Scalars:
     """Pleats, quilting and a shirt's placket."""
     x, y, z, reach = chart.T
+    along: Scalars = np.where(reach > 0, reach, y)
     turns = np.arctan2(x, 1.3 * (z - 0.02)) / (2 * np.pi) * design.pleats % 1
     lift = 0.014 * np.minimum(turns / 0.7, (1 - turns) / 0.3) * ramp(y, WAIST - 0.02, WAIST - 0.3) * (reach < 0)
     if "quilting" in design.details:
-        lift += 0.012 * np.abs(np.sin(np.where(reach > 0, reach, y) * np.pi / 0.075)) ** 0.7
+        lift += 0.012 * np.abs(np.sin(along * np.pi / 0.075)) ** 0.7
     if "placket" in design.details:
         lift += 0.002 * ramp(np.abs(x), 0.018, 0.012) * (z > 0.03)
     return lift
@@ -186,3 +180,24 @@ def _locks(design: Design, chart: Chart, random: np.random.Generator) -> Scalars
         centre = np.array([0, random.uniform(1.58, 1.68), -0.035])
         lift += 0.055 * ramp(np.linalg.norm(chart[:, :3] - centre, axis=1), 0.06, 0.02)
     return lift
+
+
+def _rounded(fine: Subdivision, draped: Points, obstacles: tuple[Points, Faces]) -> Points:
+    """The smooth surface, except where that is too near another layer. The coarse one is known to be clear."""
+    flat, smooth = fine.linear @ draped, fine.smooth @ draped
+    bulge = smooth - flat
+    blocked = segment_hits(flat, flat + 2 * bulge + 0.001 * unit(bulge), *obstacles).segment
+    around = fine.faces[np.isin(fine.faces, blocked).any(1)]
+    smooth[around] = flat[around]
+    return smooth
+
+
+def _headroom(obstacles: tuple[Points, Faces], points: Points, normals: Points, edges: Edges) -> Scalars:
+    """How far each point can rise without meeting another layer, which may be rising towards it."""
+    hits = segment_hits(points, points + 2 * MOST_LIFT * normals, *obstacles)
+    clearance = 2 * MOST_LIFT * hits.share
+    room = np.full(len(points), MOST_LIFT)
+    np.minimum.at(room, hits.segment, np.where(hits.entering, 0.4, 0.7) * np.maximum(clearance - 0.002, 0))
+    # A ray can slip past a finger or a hem that the face between two rays would meet.
+    np.minimum.at(room, edges.ravel(), room[edges[:, ::-1].ravel()] + 0.001)
+    return np.minimum(room, smoothed(room, edges, 3)) + 2e-4

@@ -4,19 +4,17 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, Float, Int, UInt8
+from jaxtyping import Float, UInt8
 from scipy.spatial.transform import Rotation
 
 from sartor.categories import Category
-from sartor.geometry.mesh import Faces, Points, Scalars, unit
+from sartor.geometry.mesh import Points, unit
 from sartor.observation import BACKGROUND
 from sartor.rendering.camera import Camera
-from sartor.rendering.kernels import nearest_faces
-from sartor.synth.atlas import interpolation
+from sartor.rendering.views import View
 from sartor.synth.backdrops import KINDS, backdrop
 from sartor.synth.lighting import Lighting
 from sartor.synth.prints import Picture, random_colour
-from sartor.synth.scene import Scene
 from sartor.synth.subjects import Subject
 
 SUPERSAMPLING = 1.5
@@ -60,55 +58,28 @@ def photograph(
     image = _developed(colour + (1 - cover[..., None]) * behind, random)
 
     screen = camera.pixels(scene.points)
-    front = _View.of(screen, scene.faces, size, scene.own_faces)
+    front = View.of(screen, scene.faces, size, scene.own_faces)
     # Inverse depth is what the rasteriser interpolates, so mirroring that brings the furthest surface to the front.
     mirrored = np.c_[screen[:, :2], 1 / (2 / screen[:, 2].min() - 1 / screen[:, 2])]
-    back = _View.of(mirrored, scene.faces[: scene.own_faces], size, scene.own_faces)
+    back = View.of(mirrored, scene.faces[: scene.own_faces], size)
     categories = np.array([layer.category for layer in subject.outfit.layers], np.uint8)
     labels = front.picture(categories[scene.layer[front.corners[:, 0]]], BACKGROUND)
     normals = scene.normals @ camera.to_world[:3, :3].astype(np.float32)
-    front_normals = front.picture(front.facing_normals(normals, screen))
-    back_normals = back.picture(-back.facing_normals(normals, screen)) * front.mask[..., None]
+    front_normals = front.picture(front.facing(normals))
+    back_normals = back.picture(-back.facing(normals)) * front.mask[..., None]
     depth = front.picture(front.at(screen[:, 2]))
     keypoints = camera.pixels(subject.keypoints)
     return Photo(
-        image, np.uint8(255 * alpha + 0.5), labels, front_normals, back_normals, depth, camera, float(yaw), keypoints
+        image,
+        np.round(255 * alpha).astype(np.uint8),
+        labels,
+        front_normals,
+        back_normals,
+        depth,
+        camera,
+        float(yaw),
+        keypoints,
     )
-
-
-@dataclass(frozen=True, eq=False)
-class _View:
-    """The pixels that show a mesh, as a list."""
-
-    mask: Bool[np.ndarray, "H W"]
-    face: Int[np.ndarray, "N"]
-    corners: Int[np.ndarray, "N 3"]
-    weights: Float[np.ndarray, "N 3"]
-
-    @classmethod
-    def of(cls, screen: Points, faces: Faces, size: tuple[int, int], shown: int) -> "_View":
-        """Faces past the first `shown` only hide others."""
-        face, weights, _ = nearest_faces(screen, faces, *size)
-        mask = (face >= 0) & (face < shown)
-        pixels = np.flatnonzero(mask)
-        face = face.take(pixels)
-        return cls(mask, face, faces.take(face, axis=0), weights.reshape(-1, 3).take(pixels, axis=0))
-
-    def at(self, values: np.ndarray) -> np.ndarray:
-        return np.asarray(interpolation(self.corners, self.weights, len(values)) @ values)
-
-    def sides(self, screen: Points) -> Scalars:
-        """1 where a face's front is seen, and -1 where its back is."""
-        a, b, c = (screen[:, 0] + 1j * screen[:, 1])[self.corners.T]
-        return np.where(((b - a).conj() * (c - a)).imag < 0, 1, -1).astype(np.float32)
-
-    def facing_normals(self, normals: Points, screen: Points) -> Points:
-        return unit(self.at(normals)) * self.sides(screen)[:, None]
-
-    def picture(self, values: np.ndarray, fill: int = 0) -> np.ndarray:
-        picture = np.full((self.mask.size, *values.shape[1:]), fill, values.dtype)
-        picture[np.flatnonzero(self.mask)] = values
-        return picture.reshape(*self.mask.shape, *values.shape[1:])
 
 
 def _camera(points: Points, yaw: float, size: tuple[int, int], random: np.random.Generator) -> Camera:
@@ -127,14 +98,13 @@ def _shaded(
     subject: Subject, camera: Camera, lighting: Lighting, random: np.random.Generator
 ) -> tuple[Picture, Float[np.ndarray, "H W"], Float[np.ndarray, "H W"]]:
     """Colour times coverage, the coverage, and the coverage without the stool."""
-    scene: Scene = subject.scene
+    scene = subject.scene
     width, height = camera.size
     fine = camera.cropped(
         np.array([0.0, 0, width, height]), (round(SUPERSAMPLING * width), round(SUPERSAMPLING * height))
     )
-    screen = fine.pixels(scene.points)
-    view = _View.of(screen, scene.faces, fine.size, len(scene.faces))
-    layer, sides = scene.layer[view.corners[:, 0]], view.sides(screen)[:, None]
+    view = View.of(fine.pixels(scene.points), scene.faces, fine.size)
+    layer, sides = scene.layer[view.corners[:, 0]], view.sides()[:, None]
     points, normals, soft = view.at(scene.points), unit(view.at(scene.normals)) * sides, view.at(lighting.soft(scene))
     to_eye = unit(camera.position.astype(np.float32) - points)
     cloths = [x.design.cloth if x.design.category not in GLOSS else x.design.category for x in subject.panels]
@@ -145,7 +115,9 @@ def _shaded(
     soft *= 0.7 + 0.3 * sides  # exposure is known for the outside only, and the inside of a garment is dim
     # Fibres catch the light at grazing angles, which is what shows the folds of black cloth.
     sheen = 0.004 + random.uniform(0.01, 0.05) * (1 - np.abs(np.einsum("nd,nd->n", normals, to_eye)))[:, None] ** 2
-    light = _albedo(subject, view, layer, random) * (soft + direct) + sheen * soft + highlights
+    albedo = subject.colours(layer, view.at_corners(scene.uv))
+    albedo[view.face >= scene.own_faces] = random_colour(random)
+    light = (albedo / 255) ** GAMMA * (soft + direct) + sheen * soft + highlights
     # Exposed for the light that falls on what the camera sees, and given a camera's contrast.
     light *= random.uniform(0.6, 0.95) / (soft + direct).mean() ** 0.8
     light = 0.25 * (light / 0.25) ** random.uniform(1, 1.2)
@@ -155,20 +127,6 @@ def _shaded(
         cv2.resize(view.picture(x.astype(np.float32)), camera.size, interpolation=cv2.INTER_AREA) for x in pictures
     )
     return colour, cover, alpha
-
-
-def _albedo(subject: Subject, view: _View, layer: Int[np.ndarray, "N"], random: np.random.Generator) -> Points:
-    uv = np.einsum("nk,nkd->nd", view.weights, subject.scene.uv.take(view.face, axis=0))
-    albedo = np.tile(random_colour(random), (len(layer), 1))
-    for number, texture in enumerate(x.texture for x in subject.outfit.layers):
-        assert texture is not None
-        own = np.flatnonzero(layer == number)
-        # OpenCV takes a map of under 32,767 rows and columns.
-        texels = np.resize(uv[own] * len(texture) - 0.5, (len(own) // 1024 + 1, 1024, 2))
-        albedo[own] = cv2.remap(texture, texels, None, cv2.INTER_LINEAR, borderMode=cv2.BORDER_REPLICATE).reshape(
-            -1, 3
-        )[: len(own)]
-    return (albedo / 255) ** GAMMA
 
 
 def _developed(picture: Picture, random: np.random.Generator) -> UInt8[np.ndarray, "H W 3"]:

@@ -94,6 +94,7 @@ def _hold(design: Design, chart: Chart, seated: bool) -> Scalars:
         0.06 * ramp(below_waistband(design, chart), BAND + 0.015, BAND),
         0.008 * ramp(above_cuff(design, chart), BAND, 0.01) + 0.0015 * ramp(above_cuff(design, chart), 0.35, 0.1),
         0.01 * ramp(above_hem(design, chart), BAND, 0.01) * ("ribbing" in design.details),
+        0.03 * ramp(reach, -0.08, 0.0) * design.sleeves_covered,
         0.01 * seated * (reach < 0) * ramp(z, 0.02, -0.04) * ramp(y, HIP, HIP - 0.08) * ramp(y, KNEE, KNEE + 0.1),
     ]
     return np.max(holds, 0)
@@ -126,7 +127,8 @@ def _lengths(
         longer, wider = longer + 1.5 * design.slack * bloused, wider + 0.1 * bloused
     # No cloth is cut quite true, and this decides where the folds fall.
     uneven = smoothed(random.normal(size=(len(y), 2)), edges, 12)
-    scales = 1 + (np.c_[longer, wider] + 0.012 * uneven / uneven.std()) * (1 - gripped[:, None])
+    free = (1 - gripped) * (on_trunk if design.sleeves_covered else 1)
+    scales = 1 + (np.c_[longer, wider] + 0.012 * uneven / uneven.std()) * free[:, None]
     scales = scales[edges].mean(1)
     vectors = vertices[edges[:, 1]] - vertices[edges[:, 0]]
     squared = (vectors**2).sum(1)

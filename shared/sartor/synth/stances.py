@@ -41,7 +41,7 @@ LEGS: dict[str, tuple[float, Turns]] = {
 }  # fmt: skip
 # name: (how often, the left arm's turns, where its wrist goes, as a point on the mean body's rest pose)
 ARMS: dict[str, tuple[float, Turns, tuple[float, float, float] | None]] = {
-    "hanging": (0.5, {"upper_arm": (-2, 3, -7)}, None),
+    "hanging": (0.5, {"upper_arm": (-4, 0, -7), "lower_arm": (-4, 0, 0)}, None),
     "on hip": (0.13, {"upper_arm": (-22, 55, 28), "lower_arm": (70, 0, 0), "hand": (0, 0, 25)}, (0.21, 1.02, 0.02)),
     "at pocket": (0.17, {"upper_arm": (-12, 45, 8), "lower_arm": (30, 0, 0)}, (0.18, 0.95, 0.09)),
     "carrying": (0.14, {"upper_arm": (0, 30, 0), "lower_arm": (72, 0, 0)}, None),
@@ -81,7 +81,7 @@ def random_stance(random: np.random.Generator, motions: Sequence[Motion] = ()) -
 
 
 def _from_clip(random: np.random.Generator, motions: Sequence[Motion]) -> Stance:
-    frames = motions[random.integers(len(motions))].rotations
+    frames = motions[int(random.integers(len(motions)))].rotations
     return Stance("clip", anatomical_angles(frames[random.integers(len(frames))]), {})
 
 

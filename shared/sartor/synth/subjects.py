@@ -8,21 +8,22 @@ from functools import cached_property
 
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Float, Int
 
 from sartor.body import pose, rig
 from sartor.body.model import HEIGHT, KEYPOINT_JOINTS, SHAPES, BodyModel, Shape, shaped
-from sartor.categories import CLOTH, Category
+from sartor.categories import Category
 from sartor.drape.solver import drape
 from sartor.garments.tailor import Tailor
 from sartor.geometry.mesh import Points
 from sartor.motion.retargeting import Motion
-from sartor.outfit import Outfit, joined
+from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
+from sartor.rendering.pictures import sample
 from sartor.synth.clearing import cleared
 from sartor.synth.complexion import complexion
 from sartor.synth.dyeing import Panels, dyed
-from sartor.synth.finishing import finished, headroom
+from sartor.synth.finishing import finished
 from sartor.synth.scene import Scene
 from sartor.synth.sewing import sewn
 from sartor.synth.stances import Angles, random_stance
@@ -49,6 +50,15 @@ class Subject:
     def scene(self) -> Scene:
         return Scene.of(self.outfit, self.stance.startswith("seated"))
 
+    def colours(self, layer: Int[np.ndarray, "N"], uv: Float[np.ndarray, "N 2"]) -> Float[np.ndarray, "N 3"]:
+        """Unlit, from 0 to 255, at points on the layers of these numbers."""
+        colours = np.zeros((len(layer), 3), np.float32)
+        for number, texture in enumerate(x.texture for x in self.outfit.layers):
+            if texture is not None:
+                own = np.flatnonzero(layer == number)
+                colours[own] = sample(texture.astype(np.float32), uv[own] * len(texture))
+        return colours
+
     def redyed(self, body: BodyModel, seed: int) -> Subject:
         """The same drape with other fabrics, skin and hair colour, at a small part of the cost."""
         random = np.random.default_rng([self.seed, seed, 2])
@@ -73,11 +83,8 @@ def make_subject(body: BodyModel, seed: int, pose_seed: int = 0, motions: Sequen
     camera = Camera.orbiting(layers[0].vertices, 0, (512, 768))
     outfit = Outfit(layers, joints, pose.rotations(torch.from_numpy(angles)).numpy(), np.zeros(3), camera)
 
-    draped = drape(outfit, {k: x.fabric for k, x in enumerate(garments, 1) if x.fabric and x.layer.category in CLOTH})
-    outfit = draped.outfit
-    faces, layer_of = joined(outfit.layers)
-    room = headroom(np.vstack([outfit.posed(layer) for layer in outfit.layers]), faces, draped.contacts)
-    fine = (finished(outfit, outfit.layers[k], x, room[layer_of == k], random) for k, x in enumerate(garments, 1))
+    outfit = drape(outfit, {number: x.fabric for number, x in enumerate(garments, 1) if x.fabric})
+    fine = (finished(outfit, layer, x, random) for layer, x in zip(outfit.layers[1:], garments, strict=True))
     outfit = replace(outfit, layers=(outfit.layers[0], *fine)).grounded().scaled(float(height / HEIGHT))
     keypoints = _keypoints(outfit, shaped(body.keypoint_basis, shape) * height / HEIGHT)
     panels = tuple(map(Panels.of, garments))

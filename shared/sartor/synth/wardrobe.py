@@ -26,6 +26,7 @@ class Design:
     cinched_at: float | None = None  # the height of a waist seam or belt
     hem_slope: tuple[float, float, float] = (0, 0, 0)  # how far the hem rises on the left, in front and at both sides
     pleats: int = 0
+    sleeves_covered: bool = False
     details: frozenset[str] = field(default_factory=frozenset)  # collar, lapels, cuffs, ribbing, pockets, belt...
 
 
@@ -44,12 +45,9 @@ def random_designs(random: np.random.Generator) -> list[Design]:
         else:
             clothes = [lower, top]
     if pick.chance(0.4):
-        # A coat would stand out like a bell over all the cloth of a full skirt.
-        clothes = [
-            replace(x, sweep=x.sweep / 2, values=x.values | {k: v / 2 for k, v in x.values.items() if k == "flare"})
-            for x in clothes
-        ]
-        clothes.append(_outer(pick, clothes))
+        sleeved = pick.chance(0.92)
+        clothes = [_worn_under(design, sleeved) for design in clothes]
+        clothes.append(_outer(pick, clothes, sleeved))
     pants = next((design.values for design in clothes if design.category is Category.PANTS), None)
     bare_shins = pants is None or pants["hem"] > 0.42
     lowest = min(design.values["hem"] for design in clothes)
@@ -181,7 +179,14 @@ def _pants(pick: _Picker) -> Design:
     )
 
 
-def _outer(pick: _Picker, beneath: list[Design]) -> Design:
+def _worn_under(design: Design, sleeves: bool) -> Design:
+    """Outerwear presses skirts and sleeves in."""
+    kept = {"flare": 0.5} | ({"sleeve_ease": 0.2, "sleeve_drape": 0.3} if sleeves else {})
+    values = {name: value * kept.get(name, 1) for name, value in design.values.items()}
+    return replace(design, values=values, sweep=design.sweep / 2, sleeves_covered=sleeves)
+
+
+def _outer(pick: _Picker, beneath: list[Design], sleeved: bool) -> Design:
     def over(name: str) -> float:
         return max(design.values.get(name, 0) for design in beneath)
 
@@ -192,12 +197,12 @@ def _outer(pick: _Picker, beneath: list[Design]) -> Design:
         gaps = np.array([pick(0.02, 0.06), pick(-0.06, 0.03), -0.04, pick(-0.05, 0.02), pick(0, 0.05)])
     values = dict(zip(OPENING_HEIGHTS, gaps.tolist(), strict=True)) | {
         "hem": hem,
-        "sleeve": pick(-0.02, 0.0) if pick.chance(0.08) else pick(WRIST - 0.04, WRIST + 0.02),
+        "sleeve": pick(WRIST - 0.04, WRIST + 0.02) if sleeved else pick(-0.02, 0.0),
         "collar": pick(0.0, 0.03),
         "ease": over("ease") + pick(0.0, 0.012),
         "drape": max(over("drape"), pick(0.5, 1)),
         "flare": 0.7 * over("flare") + pick(0.01, 0.08),
-        "sleeve_ease": over("sleeve_ease") + pick(0.0, 0.008),
+        "sleeve_ease": over("sleeve_ease") + pick(0.0, 0.012),
         "sleeve_drape": max(over("sleeve_drape"), pick(0.5, 1)),
     }
     cloth = pick.name("wool", "wool", "denim", "leather", "knit", "poplin")

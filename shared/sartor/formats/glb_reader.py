@@ -1,0 +1,113 @@
+"""Reads back an outfit that `glb.write_glb` wrote."""
+
+import io
+import json
+import struct
+from typing import Any
+
+import numpy as np
+from PIL import Image
+from scipy.spatial.transform import Rotation
+
+from sartor.body import rig
+from sartor.categories import Category
+from sartor.errors import BadInputError
+from sartor.formats.glb import COMPONENT_TYPES, FORMAT_VERSION, SHAPES
+from sartor.outfit import Layer, Outfit
+from sartor.rendering.camera import Camera
+
+DTYPES = {number: name for name, number in COMPONENT_TYPES.items()} | {5123: "uint16"}
+WIDTHS = {name: width for width, name in SHAPES.items()}
+CATEGORIES = {category.label: category for category in Category}
+
+
+def read_glb(data: bytes) -> Outfit:
+    if data[:4] != b"glTF":
+        raise _refusal("it is not a GLB file")
+    try:
+        return _Document(data).outfit()
+    except (ValueError, LookupError, TypeError, AttributeError, OSError, struct.error) as error:
+        raise _refusal(f"it is damaged ({type(error).__name__}: {error})") from None
+
+
+def _refusal(cause: str) -> BadInputError:
+    return BadInputError("BAD_OUTFIT", f"This is not a Sartor outfit: {cause}.")
+
+
+class _Document:
+    def __init__(self, data: bytes) -> None:
+        total, text_length = struct.unpack_from("<II", data, 8)
+        if total != len(data):
+            raise _refusal(f"it declares {total} bytes and holds {len(data)}")
+        self._tree, self._binary = json.loads(data[20 : 20 + text_length]), memoryview(data)[28 + text_length :]
+
+    def outfit(self) -> Outfit:
+        extras, nodes = self._tree["asset"].get("extras", {}), self._tree.get("nodes", [])
+        if "format_version" not in extras:
+            raise _refusal("another program made it")
+        if extras["format_version"] != FORMAT_VERSION:
+            raise _refusal(f"its format version is {extras['format_version']}, and this release reads {FORMAT_VERSION}")
+        skin = self._tree["skins"][0]
+        bones = [nodes[joint] for joint in skin["joints"]]
+        if tuple(bone["name"] for bone in bones) != rig.JOINT_NAMES:
+            raise _refusal("its skeleton is not Sartor's")
+        joints = -self._rows(skin["inverseBindMatrices"]).reshape(len(bones), 16)[:, 12:15]
+        rotations = Rotation.from_quat([bone["rotation"] for bone in bones]).as_rotvec()
+        meshes = [node for node in nodes if "mesh" in node]
+        layers = tuple(self._layer(node, about) for node, about in zip(meshes, extras["layers"], strict=True))
+        if layers[0].category is not Category.BODY:
+            raise _refusal("its first layer is not the body")
+        camera = self._camera([node for node in nodes if "camera" in node].pop(), *extras["photo_size"])
+        return Outfit(layers, joints, rotations, np.array(bones[0]["translation"]) - joints[0], camera)
+
+    def _layer(self, node: dict[str, Any], about: dict[str, Any]) -> Layer:
+        if (label := node["extras"]["category"]) not in CATEGORIES:
+            raise _refusal(f"{label!r} is not one of the categories {', '.join(CATEGORIES)}")
+        (primitive,) = self._tree["meshes"][node["mesh"]]["primitives"]
+        names = ("POSITION", "JOINTS_0", "WEIGHTS_0", "TEXCOORD_0")
+        position, bones, shares, uv = (self._rows(primitive["attributes"][name]) for name in names)
+        morph, corners = (
+            self._rows(primitive["targets"][0]["POSITION"]),
+            self._rows(primitive["indices"]).reshape(-1, 3),
+        )
+        # The writer splits a vertex on a seam into neighbouring rows that differ in UV alone.
+        first = np.r_[True, np.diff(np.c_[position, morph, shares], axis=0).any(1)]
+        weights = np.zeros((first.sum(), len(rig.JOINT_NAMES)), np.float32)
+        np.add.at(weights, (np.arange(len(weights))[:, None], bones[first]), shares[first])
+        return Layer(
+            CATEGORIES[label],
+            str(about["style"]),
+            {name: float(value) for name, value in about["parameters"].items()},
+            position[first],
+            morph[first],
+            weights,
+            (first.cumsum() - 1)[corners],
+            uv[corners],
+            self._texture(primitive["material"]),
+        )
+
+    def _texture(self, material: int) -> np.ndarray | None:
+        if not (slot := self._tree["materials"][material]["pbrMetallicRoughness"].get("baseColorTexture")):
+            return None
+        image = self._tree["images"][self._tree["textures"][slot["index"]]["source"]]
+        return np.array(Image.open(io.BytesIO(self._view(image["bufferView"])), formats=("JPEG", "PNG")).convert("RGB"))
+
+    def _camera(self, node: dict[str, Any], width: int, height: int) -> Camera:
+        to_world = np.eye(4)
+        to_world[:3] = np.c_[Rotation.from_quat(node["rotation"]).as_matrix(), node["translation"]]
+        field_of_view = self._tree["cameras"][node["camera"]]["perspective"]["yfov"]
+        return Camera.centred(to_world, float(height / 2 / np.tan(field_of_view / 2)), width, height)
+
+    def _view(self, number: int) -> memoryview:
+        view = self._tree["bufferViews"][number]
+        return self._binary[view.get("byteOffset", 0) :][: view["byteLength"]]
+
+    def _rows(self, number: int) -> np.ndarray:
+        accessor = self._tree["accessors"][number]
+        kind, shape = np.dtype(DTYPES[accessor["componentType"]]), (accessor["count"], WIDTHS[accessor["type"]])
+        stride = self._tree["bufferViews"][accessor["bufferView"]].get("byteStride", kind.itemsize * shape[1])
+        view, offset = self._view(accessor["bufferView"]), accessor.get("byteOffset", 0)
+        rows: np.ndarray = np.ndarray(shape, kind, view, offset, (stride, kind.itemsize)).copy()
+        if not np.isfinite(rows).all():
+            raise _refusal("it holds numbers that are not finite")
+        return rows

@@ -1,0 +1,61 @@
+"""A scan whose every point knows the layers at and beneath it, and its PLY file."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+
+import numpy as np
+from jaxtyping import Bool, Float, UInt8
+
+from sartor.categories import Category
+from sartor.errors import BadInputError
+from sartor.formats.ply import Ply, read_ply, write_ply
+
+NONE = 255
+SLOTS = ("visible", "hidden1", "hidden2")
+POSITION, NORMAL, COLOUR = ("x", "y", "z"), ("nx", "ny", "nz"), ("red", "green", "blue")
+
+
+@dataclass(frozen=True, eq=False)
+class LayeredScan:
+    points: Float[np.ndarray, "N 3"]
+    layers: UInt8[np.ndarray, "N L"]  # categories from the visible one in, then NONE; a covered body is not listed
+    body: Bool[np.ndarray, "N"]  # the body is at the point or close beneath it
+    styles: dict[Category, str] = field(default_factory=dict)
+    normals: Float[np.ndarray, "N 3"] | None = None
+    colours: UInt8[np.ndarray, "N 3"] | None = None
+
+    def to_ply(self) -> bytes:
+        """The file keeps the three outermost layers."""
+        groups = (
+            (POSITION, self.points, np.float32),
+            (NORMAL, self.normals, np.float32),
+            (COLOUR, self.colours, np.uint8),
+            (SLOTS, self.layers, np.uint8),
+            (("body",), self.body[:, None], np.uint8),
+        )
+        vertex = {
+            name: values[:, column].astype(kind)
+            for names, values, kind in groups
+            if values is not None
+            for column, name in enumerate(names)
+        }
+        return write_ply(Ply(vertex, comments=[f"style {x.label} {style}" for x, style in self.styles.items()]))
+
+    @classmethod
+    def from_ply(cls, data: bytes) -> LayeredScan:
+        ply = read_ply(data)
+        points, layers, body = (ply.columns(*names) for names in (POSITION, SLOTS, ("body",)))
+        if points is None or layers is None or body is None:
+            raise BadInputError(
+                "BAD_SCAN", f"A layered scan needs the properties x, y, z, {', '.join(SLOTS)} and body."
+            )
+        if not np.isin(layers, [*Category, NONE]).all():
+            raise BadInputError("BAD_SCAN", "The scan's layers hold a number that is no category.")
+        prefixes = {category: f"style {category.label} " for category in Category}
+        styles = {
+            k: x.removeprefix(start) for k, start in prefixes.items() for x in ply.comments if x.startswith(start)
+        }
+        normals = ply.columns(*NORMAL)
+        normals = None if normals is None else normals.astype(np.float32)
+        return cls(points.astype(np.float32), layers.astype(np.uint8), body[:, 0] > 0, styles, normals, ply.colours())

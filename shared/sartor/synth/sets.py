@@ -1,0 +1,122 @@
+"""Writes a set of subjects to a folder, in parallel, going on from where an earlier run stopped."""
+
+import hashlib
+import json
+import multiprocessing
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ProcessPoolExecutor, as_completed
+from dataclasses import asdict, replace
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+import cv2
+import numpy as np
+
+from sartor.body.model import KEYPOINT_JOINTS, BodyModel, load_body
+from sartor.errors import BadInputError
+from sartor.formats.bvh import read_bvh
+from sartor.formats.glb import write_glb
+from sartor.motion.retargeting import Motion, retarget
+from sartor.synth.photos import Photo, photograph
+from sartor.synth.scanner import scan
+from sartor.synth.subjects import Subject, make_subject
+
+SEEDS_A_SET = 1_000_000  # so that sets of different seeds share nobody
+MANIFEST = "set.json"
+
+
+@cache
+def load_motions(body: BodyModel, *clips: Path) -> list[Motion]:
+    motions = []
+    for path in clips:
+        try:
+            motions.append(retarget(read_bvh(path.read_bytes()), body.joint_basis[0]))
+        except BadInputError as error:
+            raise BadInputError(error.reason, f"{path}: {error}") from None
+    return motions
+
+
+def write_set(
+    folder: Path, count: int, seed: int, clips: Sequence[Path], model_cache: Path, workers: int
+) -> Iterator[str]:
+    """Yields each subject's name when it is on disk, those of earlier runs first."""
+    load_motions(load_body(model_cache), *clips)  # a bad clip is refused before anything is written
+    _claim(folder, {"seed": seed, "clips": [hashlib.sha256(path.read_bytes()).hexdigest() for path in clips]})
+    missing = []
+    for number in range(seed * SEEDS_A_SET, seed * SEEDS_A_SET + count):
+        if (folder / "subjects" / f"{_name(number)}.json").exists():
+            yield _name(number)
+        else:
+            missing.append(number)
+    pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), cv2.setNumThreads, (0,))
+    try:
+        for done in as_completed([pool.submit(_write_subject, folder, x, clips, model_cache) for x in missing]):
+            yield done.result()
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def subject_files(subject: Subject) -> dict[str, bytes]:
+    """By their paths in a set. The record comes last."""
+    photo, name = photograph(subject, 0), _name(subject.seed)
+    pictures = {
+        "photos": photo.image,
+        "labels": photo.labels,
+        "alpha": photo.alpha,
+        "front_normals": np.round(127.5 * (photo.front_normals + 1)).astype(np.uint8),
+        "back_normals": np.round(127.5 * (photo.back_normals + 1)).astype(np.uint8),
+        "depth": np.round(1000 * photo.depth).astype(np.uint16),
+    }
+    return {
+        **{f"{kind}/{name}.png": _png(picture) for kind, picture in pictures.items()},
+        f"scans/{name}.ply": scan(subject, 0).to_ply(),
+        f"truth/{name}.glb": write_glb(replace(subject.outfit, camera=photo.camera)),
+        f"subjects/{name}.json": json.dumps(_record(subject, photo), default=sorted).encode(),
+    }
+
+
+def _name(seed: int) -> str:
+    return f"{seed:07d}"
+
+
+def _claim(folder: Path, manifest: dict[str, Any]) -> None:
+    text = json.dumps(manifest)
+    if (folder / MANIFEST).exists():
+        if (folder / MANIFEST).read_text() != text:
+            raise BadInputError("BAD_OUTPUT", f"{folder} holds a set made with another seed or other clips.")
+    elif folder.exists() and any(folder.iterdir()):
+        raise BadInputError("BAD_OUTPUT", f"{folder} is not empty, and is not a synthetic set.")
+    else:
+        folder.mkdir(parents=True, exist_ok=True)
+        (folder / MANIFEST).write_text(text)
+
+
+def _write_subject(folder: Path, seed: int, clips: Sequence[Path], model_cache: Path) -> str:
+    body = load_body(model_cache)
+    for name, data in subject_files(make_subject(body, seed, motions=load_motions(body, *clips))).items():
+        draft = (folder / name).with_suffix(".part")
+        draft.parent.mkdir(exist_ok=True)
+        draft.write_bytes(data)
+        draft.replace(folder / name)
+    return _name(seed)
+
+
+def _png(picture: np.ndarray) -> bytes:
+    return cv2.imencode(".png", picture[..., ::-1] if picture.ndim == 3 else picture)[1].tobytes()
+
+
+def _record(subject: Subject, photo: Photo) -> dict[str, Any]:
+    return {
+        "seed": subject.seed,
+        "height_m": subject.outfit.height_m,
+        "shape": subject.shape.tolist(),
+        "stance": subject.stance,
+        "angles": subject.angles.tolist(),
+        "layers": [
+            asdict(design) | {"category": layer.category.label, "style": layer.style}
+            for layer, design in zip(subject.outfit.layers[1:], subject.designs, strict=True)
+        ],
+        "camera": {"to_world": photo.camera.to_world.tolist(), "focal": photo.camera.focal, "yaw": photo.yaw},
+        "keypoints": dict(zip(KEYPOINT_JOINTS, photo.keypoints.tolist(), strict=True)),
+    }
