@@ -41,7 +41,7 @@ def label_outfit(
 ) -> UInt8[np.ndarray, "H W"]:
     """No garment is labelled where the parser sees too little cloth."""
     on_person = probabilities[..., SCENERY] < 0.5
-    area = on_person.sum()
+    area = int(on_person.sum())
     garments = _choose_garments(probabilities[on_person], worn_logits)
     scores = _restrict(probabilities, garments)
     scores[..., SCENERY] = np.where(on_person, 0, 1)

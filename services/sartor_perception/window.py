@@ -7,7 +7,7 @@ from dataclasses import dataclass
 
 import cv2
 import numpy as np
-from jaxtyping import Bool, Float, Shaped
+from jaxtyping import Bool, Float, Real, Shaped
 
 
 @dataclass(frozen=True)
@@ -29,10 +29,10 @@ class Window:
         """Left, top, right and bottom of a window that is not turned."""
         return self.to_photo(np.array([(0, 0), self.size])).ravel()
 
-    def to_photo(self, points: Float[np.ndarray, "*N 2"]) -> Float[np.ndarray, "*N 2"]:
+    def to_photo(self, points: Real[np.ndarray, "*N 2"]) -> Float[np.ndarray, "*N 2"]:
         return np.asarray((points - np.divide(self.size, 2)) @ self.rotation.T * self.step + self.centre)
 
-    def from_photo(self, points: Float[np.ndarray, "*N 2"]) -> Float[np.ndarray, "*N 2"]:
+    def from_photo(self, points: Real[np.ndarray, "*N 2"]) -> Float[np.ndarray, "*N 2"]:
         return np.asarray((points - self.centre) @ self.rotation / self.step + np.divide(self.size, 2))
 
     def cut(self, image: Shaped[np.ndarray, "H W ..."], fill: int = 0) -> Shaped[np.ndarray, "h w ..."]:
