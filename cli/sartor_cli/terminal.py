@@ -14,7 +14,7 @@ from sartor.client import Client
 from sartor.errors import BadInputError
 from sartor.rpc.messages import category_from_message
 from sartor.rpc.service import SERVICES
-from sartor.v1.types_pb2 import Outfit
+from sartor.v1.types_pb2 import Layer, Outfit
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
@@ -53,8 +53,15 @@ def print_json(record: dict[str, Any], file: TextIO | None = None) -> None:
     print(json.dumps(record), file=file, flush=True)
 
 
+def _describe_layer(layer: Layer) -> str:
+    label = category_from_message(layer.category).label
+    if label == "body":
+        return label
+    notes = [note for note in (layer.style, "mostly guessed" * layer.guessed) if note not in ("", label)]
+    return f"{label} ({', '.join(notes)})" if notes else label
+
+
 def describe(outfit: Outfit) -> str:
-    """As in `body, top (t-shirt), pants; 1.72 m; 6.1 MB`."""
-    labels = ((category_from_message(layer.category).label, layer.style) for layer in outfit.layers)
-    layers = ", ".join(label if style in ("", label) else f"{label} ({style})" for label, style in labels)
+    """As in `body, top (t-shirt), shoes (mostly guessed); 1.72 m; 6.1 MB`."""
+    layers = ", ".join(map(_describe_layer, outfit.layers))
     return f"{layers}; {outfit.height_m:.2f} m; {outfit.size_bytes / 1e6:.1f} MB"

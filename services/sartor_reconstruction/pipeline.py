@@ -45,7 +45,7 @@ def reconstruct(
     kept = [x for x in outfit.layers if x.category in (Category.BODY, *options.only) or not options.only]
     layers = []
     for layer in kept:
-        layers.append(replace(layer, texture=baked(layer, projector, random)))
+        layers.append(baked(layer, projector, random))
         progress(GEOMETRY_SHARE + (1 - GEOMETRY_SHARE) * len(layers) / len(kept))
     outfit = replace(outfit, layers=tuple(layers)).grounded()
     return outfit.scaled(options.height_m / outfit.height_m) if options.height_m else outfit

@@ -46,7 +46,13 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
 
 def _summary(outfit: Outfit, size_bytes: int) -> types_pb2.Outfit:
     layers = [
-        types_pb2.Layer(category=category_to_message(x.category), style=x.style, triangle_count=len(x.faces))
+        types_pb2.Layer(
+            category=category_to_message(x.category),
+            style=x.style,
+            triangle_count=len(x.faces),
+            seen_share=x.seen_share,
+            guessed=x.guessed,
+        )
         for x in outfit.layers
     ]
     return types_pb2.Outfit(height_m=outfit.height_m, layers=layers, size_bytes=size_bytes)

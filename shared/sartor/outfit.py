@@ -16,6 +16,8 @@ from sartor.categories import Category
 from sartor.geometry.mesh import Faces, Indices, Points
 from sartor.rendering.camera import Camera
 
+MOSTLY_GUESSED = 0.1  # a photo shows about 0.4 of a garment that nothing hides
+
 
 @dataclass(frozen=True, eq=False)
 class Layer:
@@ -28,6 +30,11 @@ class Layer:
     faces: Int[np.ndarray, "F 3"]
     uv: Float[np.ndarray, "F 3 2"]  # per corner, so that seams don't split the mesh; v runs down
     texture: UInt8[np.ndarray, "H W 3"] | None = None
+    seen_share: float = 0.0  # of the area, whose colour is the photo's
+
+    @property
+    def guessed(self) -> bool:
+        return self.seen_share < MOSTLY_GUESSED
 
 
 @dataclass(frozen=True, eq=False)
@@ -86,6 +93,7 @@ class Outfit:
                 Category(arrays[f"{number}/category"]),
                 str(arrays[f"{number}/style"]),
                 dict(zip(arrays[f"{number}/parameters"].tolist(), arrays[f"{number}/values"].tolist(), strict=True)),
+                seen_share=float(arrays[f"{number}/seen_share"]),
                 **{name: arrays.get(f"{number}/{name}") for name in _LAYER_ARRAYS},  # type: ignore[arg-type]
             )
             for number in range(arrays["layers"])

@@ -12,6 +12,7 @@ from sartor.sample import COLOURS
 from sartor_reconstruction.pipeline import reconstruct
 from sartor_reconstruction.texture.baking import baked
 from sartor_reconstruction.texture.projection import Projector
+from sartor_templates.fitting import fit_templates
 
 
 def run(photo, observation, templates, **options):
@@ -55,7 +56,7 @@ def test_skin_labels_over_a_garment_do_not_undress_the_body(photo, observation, 
     all_skin = np.where(observation.labels == BACKGROUND, BACKGROUND, Category.BODY).astype(np.uint8)
     projector = Projector(photo, replace(observation, labels=all_skin), outfit)
     body = outfit.layers[0]
-    (x, y, _), colours = face_colours(replace(body, texture=baked(body, projector, np.random.default_rng(0))))
+    (x, y, _), colours = face_colours(baked(body, projector, np.random.default_rng(0)))
     assert near(colours[(y > 0.76) & (y < 1.3) & (np.abs(x) < 0.12)], BASE_COLOUR, 2).all()
 
 
@@ -67,7 +68,7 @@ def test_a_bare_midriff_shows_only_where_the_photo_does(photo, observation, outf
         Projector(replace(photo, pixels=pixels), replace(observation, labels=labels), topless),
         outfit.layers[0],
     )
-    (x, y, z), colours = face_colours(replace(body, texture=baked(body, projector, np.random.default_rng(0))))
+    (x, y, z), colours = face_colours(baked(body, projector, np.random.default_rng(0)))
     midriff = (y > 1.06) & (y < 1.15) & (np.abs(x) < 0.06)
     assert near(colours[midriff & (z > 0)], COLOURS[Category.BODY]).all()
     assert near(colours[midriff & (z < 0)], BASE_COLOUR, 2).all()
@@ -89,7 +90,7 @@ def test_the_face_is_not_repeated_on_the_back_of_the_head(photo, observation, ou
     marked = photo.pixels.copy()
     marked[: len(marked) // 7] = (0, 255, 0)
     body, projector = outfit.layers[0], Projector(replace(photo, pixels=marked), observation, outfit)
-    (_, y, z), colours = face_colours(replace(body, texture=baked(body, projector, np.random.default_rng(0))))
+    (_, y, z), colours = face_colours(baked(body, projector, np.random.default_rng(0)))
     green = colours[:, 1] > colours[:, 0]
     assert green[(y > 1.58) & (z > 0.13)].mean() > 0.5
     assert not green[(y > 1.58) & (z < -0.01)].any()
@@ -102,3 +103,18 @@ def test_height_and_only(photo, observation, templates):
     assert outfit.posed(outfit.layers[0])[:, 1].min() == pytest.approx(0, abs=1e-4)
     (x, y, _), colours = face_colours(outfit.layers[0])
     assert near(colours[(y > 0.85) & (y < 1.3) & (np.abs(x) < 0.12)], BASE_COLOUR, 2).all()
+
+
+def test_a_crop_at_the_waist_gives_a_whole_figure_and_says_what_was_guessed(body, photo, observation):
+    rows = np.flatnonzero((observation.labels == Category.PANTS).any(1))[0] - 20
+    width = observation.photo_size[0]
+    cropped = replace(
+        observation,
+        photo_size=np.array([width, rows]),
+        box=np.array([0.0, 0, width, rows]),
+        labels=observation.labels[:rows],
+    )
+    templates = fit_templates(body, cropped, ReconstructionOptions(Preset.PREVIEW), "cpu")
+    outfit = run(replace(photo, pixels=photo.pixels[:rows]), cropped, templates)
+    assert {x.category for x in outfit.layers[1:] if x.guessed} - {Category.HAIR} == {Category.PANTS, Category.SHOES}
+    assert np.ptp(outfit.posed(outfit.layers[0])[:, 1]) == pytest.approx(1.7, abs=0.05)

@@ -1,7 +1,8 @@
 """One layer's finished texture."""
 
+from dataclasses import replace
+
 import numpy as np
-from jaxtyping import UInt8
 
 from sartor.body.base_layer import BASE_COLOUR, base_layer
 from sartor.categories import Category
@@ -16,7 +17,7 @@ UNSEEN_COLOURS = {Category.BODY: BASE_COLOUR, Category.HAIR: (58, 44, 36)}  # fo
 SEAM_WIDTH = 0.015  # metres over which the photo's shading fades into the completion
 
 
-def baked(layer: Layer, projector: Projector, random: np.random.Generator) -> UInt8[np.ndarray, "S S 3"]:
+def baked(layer: Layer, projector: Projector, random: np.random.Generator) -> Layer:
     atlas = Atlas(layer, OVERSAMPLING * projector.pixels_per_metre)
     view, usual = projector.view(layer, atlas), projector.usual_colour(layer.category)
     if usual is None:
@@ -27,7 +28,8 @@ def baked(layer: Layer, projector: Projector, random: np.random.Generator) -> UI
         colours[(atlas.from_vertices @ base_layer(layer) > 0) & ~shows_skin] = BASE_COLOUR
     else:
         colours = _joined(layer, atlas, view, fabric(layer, atlas, view, usual, random))
-    return spread(atlas.image(colours), atlas.covered).round().clip(0, 255).astype(np.uint8)
+    texture = spread(atlas.image(colours), atlas.covered).round().clip(0, 255).astype(np.uint8)
+    return replace(layer, texture=texture, seen_share=float(view.weight.mean()))
 
 
 def _joined(layer: Layer, atlas: Atlas, view: View, completion: Colours) -> Colours:

@@ -16,6 +16,7 @@ from sartor.geometry.mesh import vertex_normals
 from sartor.outfit import Layer, Outfit
 
 FORMAT_VERSION = 1
+ABOUT_A_LAYER = ("style", "parameters", "seen_share", "guessed")
 JPEG_QUALITY = 92
 COMPONENT_TYPES = {"uint8": 5121, "uint32": 5125, "float32": 5126}
 SHAPES = {1: "SCALAR", 2: "VEC2", 3: "VEC3", 4: "VEC4", 16: "MAT4"}
@@ -66,7 +67,9 @@ def write_glb(outfit: Outfit) -> bytes:
         "format_version": FORMAT_VERSION,
         "height_m": outfit.height_m,
         "photo_size": outfit.camera.size,
-        "layers": [{"category": x.category.label, "style": x.style, "parameters": x.parameters} for x in outfit.layers],
+        "layers": [
+            {"category": x.category.label, **{name: getattr(x, name) for name in ABOUT_A_LAYER}} for x in outfit.layers
+        ],
     }
     document.tree["asset"] = {"version": "2.0", "generator": f"Sartor {version('sartor')}", "extras": extras}
     return document.to_bytes()

@@ -84,6 +84,7 @@ class _Document:
             (first.cumsum() - 1)[corners],
             uv[corners],
             self._texture(primitive["material"]),
+            float(about.get("seen_share", 0)),
         )
 
     def _texture(self, material: int) -> np.ndarray | None:
