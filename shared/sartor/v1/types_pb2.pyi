@@ -193,22 +193,30 @@ class Layer(_message.Message):
     CATEGORY_FIELD_NUMBER: _builtins.int
     STYLE_FIELD_NUMBER: _builtins.int
     TRIANGLE_COUNT_FIELD_NUMBER: _builtins.int
+    SEEN_SHARE_FIELD_NUMBER: _builtins.int
+    GUESSED_FIELD_NUMBER: _builtins.int
     category: Global___Category.ValueType
     """The kind of layer."""
     style: _builtins.str
     """The finer style, such as `t-shirt` or `shorts`. For people to read: the set may grow."""
     triangle_count: _builtins.int
     """How many triangles the mesh has."""
+    seen_share: _builtins.float
+    """The share of the layer's area whose colour is the photo's: about 0.4 for a garment in full view."""
+    guessed: _builtins.bool
+    """Whether the layer was mostly hidden or out of the picture, so that its cut and colour are mostly guesses."""
     def __init__(
         self,
         *,
         category: Global___Category.ValueType = ...,
         style: _builtins.str = ...,
         triangle_count: _builtins.int = ...,
+        seen_share: _builtins.float = ...,
+        guessed: _builtins.bool = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "style", b"style", "triangle_count", b"triangle_count"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "guessed", b"guessed", "seen_share", b"seen_share", "style", b"style", "triangle_count", b"triangle_count"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
