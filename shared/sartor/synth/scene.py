@@ -62,7 +62,7 @@ class Scene:
 
 
 def _stool(body: Points, hips: Float[np.ndarray, "3"]) -> tuple[Points, Faces]:
-    seat = body[np.linalg.norm((body - hips)[:, ::2], axis=1) < 0.14, 1]
+    seat = body[np.linalg.norm((body - hips)[:, ::2], axis=1) < 0.07, 1]
     top = seat[seat > hips[1] - 0.2].min() - 0.012
     radii = (0.17, 0.17, 0.03, 0.025, 0.025, 0.03, 0.16, 0.17, 0.17, 0.16, 0.001)
     profile = np.c_[radii, [0, 0.015, 0.03, 0.05, *(top - np.array([0.06, 0.05, 0.045, 0.035, 0.01, 0, 0]))]]

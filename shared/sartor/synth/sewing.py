@@ -41,7 +41,7 @@ def sewn(tailor: Tailor, design: Design, seated: bool, random: np.random.Generat
     layer = tailor.sewn(design.category, design.values, taken_in)
     grain = _grain(shell, tailor.body.joint_basis[0])
     stiffness = CLOTHS[design.cloth] * random.uniform(0.7, 1.4) * (1 + 3 * gripped)
-    stiffness /= (1 + _sweep(design, shell.chart)) ** 3  # its faces grow wider than the solver takes them to be
+    stiffness /= (1 + _sweep(design, shell.chart)) ** 2  # its faces grow wider than the solver takes them to be
     lengths = _lengths(design, shell, layer.vertices, grain, gripped, random)
     memory = 0.6 if design.category is Category.OUTER else 0.2
     return Garment(

@@ -127,13 +127,12 @@ def _top(pick: _Picker) -> Design:
 def _skirting(pick: _Picker, design: Design) -> Design:
     """Straight, flared or pleated."""
     cut = pick.name("straight", "flared", "flared", "pleated")
+    cloths = {"straight": ("denim", "poplin", "jersey", "leather"), "flared": ("silk", "jersey", "poplin")}
     flare = pick(0.0, 0.05) if cut == "straight" else pick(0.06, 0.24 if design.values["hem"] > 0.45 else 0.14)
     return replace(
         design,
         values=design.values | {"flare": flare},
-        cloth=pick.name("denim", "poplin", "jersey", "leather")
-        if cut == "straight"
-        else pick.name("silk", "jersey", "poplin"),
+        cloth=pick.name(*cloths.get(cut, ("poplin", "knit"))),
         sweep={"straight": 0.05, "flared": pick(0.4, 1.5), "pleated": pick(0.1, 0.4)}[cut],
         pleats=int(pick(14, 26)) * (cut == "pleated"),
         hem_slope=pick.hem_slope(0.15, 0.1),
