@@ -5,6 +5,7 @@ from scipy.spatial import KDTree
 
 from sartor.contact.finding import ContactFinder
 from sartor.contact.resolving import FLESH, separated
+from sartor.drape.fabric import edge_lengths
 from sartor.geometry.mesh import Points, Scalars, ramp, unit
 from sartor.metrics.penetration import faulty_vertices
 from sartor.metrics.surfaces import Surface
@@ -13,6 +14,7 @@ from sartor.outfit import Outfit
 ROUNDS = 8
 TOLERATED = 3  # vertices
 REACH = 0.055
+MOST_STRETCH, SHORTEST_SPIKE = 3, 0.05
 SINKING = 0.003  # metres a round
 
 
@@ -30,4 +32,16 @@ def mended(
         near = ramp(KDTree(faults).query(points, distance_upper_bound=REACH)[0], REACH, REACH / 4)[:, None]
         anchors = anchors + SINKING * near * inward
         points = separated(finder, points + 0.6 * near * (anchors - points) + SINKING * near * inward, mobility, 2)
+        points = _without_spikes(points, anchors, finder)
+    return points
+
+
+def _without_spikes(points: Points, anchors: Points, finder: ContactFinder) -> Points:
+    """Contacts alone know nothing of stretch, and one that is false can draw a few vertices far out."""
+    edges = finder.faces[:, :2]
+    longest = np.maximum(MOST_STRETCH * edge_lengths(anchors, edges), SHORTEST_SPIKE)
+    for _ in range(20):
+        if not len(drawn := np.unique(finder.faces[edge_lengths(points, edges) > longest])):
+            break
+        points[drawn] = anchors[drawn] + finder.averaging[drawn] @ (points - anchors)
     return points

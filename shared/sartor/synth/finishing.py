@@ -144,7 +144,7 @@ def _bands(design: Design, chart: Chart) -> Scalars:
 def _pressed(design: Design, chart: Chart) -> Scalars:
     """Pleats, quilting and a shirt's placket."""
     x, y, z, reach = chart.T
-    along: Scalars = np.where(reach > 0, reach, y)
+    along = np.where(chart[:, 3] > 0, chart[:, 3], chart[:, 1])  # down a sleeve, or up the trunk
     turns = np.arctan2(x, 1.3 * (z - 0.02)) / (2 * np.pi) * design.pleats % 1
     lift = 0.014 * np.minimum(turns / 0.7, (1 - turns) / 0.3) * ramp(y, WAIST - 0.02, WAIST - 0.3) * (reach < 0)
     if "quilting" in design.details:
