@@ -11,6 +11,7 @@ from jaxtyping import Bool, Float
 from sartor.categories import CLOTH
 from sartor.errors import BadInputError
 from sartor.formats.photo import Photo
+from sartor.geometry.mesh import unit
 from sartor.observation import Observation
 from sartor.options import ReconstructionOptions
 from sartor.settings import Settings
@@ -18,7 +19,7 @@ from sartor_perception import models
 from sartor_perception.blazepose import BlazePose, Pose
 from sartor_perception.network import CLASSES, SCENERY
 from sartor_perception.outfit import label_outfit
-from sartor_perception.parser import SHIPPED_WEIGHTS, Parse, Parser
+from sartor_perception.parser import Parse, Parser
 from sartor_perception.people import find_people
 from sartor_perception.sam import SamRefiner
 from sartor_perception.window import Window, corners_of
@@ -35,7 +36,7 @@ class Perceiver:
     def __init__(self, settings: Settings) -> None:
         device = torch.device(settings.device)
         self._blazepose = BlazePose(*models.fetch_blazepose(settings.cache))
-        self._parser = Parser(models.DINOV2.fetch(settings.cache), settings.parser_weights or SHIPPED_WEIGHTS, device)
+        self._parser = Parser(settings)
         self._sam = SamRefiner(models.SAM.fetch(settings.cache), device) if settings.refine_with_sam else None
         self._lock = threading.Lock()
 
@@ -53,6 +54,7 @@ class Perceiver:
             keypoints=pose.keypoints.astype(np.float32),
             confidence=pose.confidence.astype(np.float32),
             keypoints_3d=pose.keypoints_3d.astype(np.float32),
+            normals=unit(np.stack(np.dsplit(window.resample(parse.normals, parse.window), 2))).astype(np.float16),
         )
         if set(CLOTH).isdisjoint(observation.worn):
             raise BadInputError("NO_GARMENT", "no garment is visible on the person in the photo")

@@ -19,6 +19,12 @@ class Window:
     size: tuple[int, int]  # width, height
     angle: float = 0.0  # radians, clockwise on the screen
 
+    @classmethod
+    def over(cls, image: np.ndarray) -> Window:
+        """The window that is the whole image."""
+        height, width = image.shape[:2]
+        return cls(np.array([width, height]) / 2, 1.0, (width, height))
+
     @property
     def rotation(self) -> Float[np.ndarray, "2 2"]:
         cos, sin = math.cos(self.angle), math.sin(self.angle)

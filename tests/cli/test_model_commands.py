@@ -7,7 +7,7 @@ import pytest
 from typer.testing import CliRunner
 
 from sartor_cli.main import app
-from sartor_perception import training
+from sartor_perception.training import parser as training
 
 
 @pytest.mark.parametrize(
@@ -18,7 +18,7 @@ def test_training_gets_only_the_options_given(tmp_path, monkeypatch, options, pa
     monkeypatch.setattr(training, "train_parser", create_autospec(training.train_parser))
     result = CliRunner().invoke(app, ["train", "parser", "data", "-o", str(tmp_path / "w"), *options.split()])
     assert result.exit_code == 0
-    training.train_parser.assert_called_once_with(Path("data"), tmp_path / "w", ANY, **passed)
+    training.train_parser.assert_called_once_with(Path("data"), tmp_path / "w", ANY, ANY, synthetic=None, **passed)
 
 
 @pytest.mark.parametrize("command", ["sample -o person.jpg", "train parser data -o person.jpg/weights"])

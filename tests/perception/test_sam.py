@@ -24,7 +24,7 @@ def test_a_misplaced_edge_moves_to_the_true_one():
     probabilities = np.zeros((*truth.shape, CLASSES), np.float32)
     probabilities[..., Category.TOP] = np.where(np.roll(truth, (5, 5), (0, 1)), 0.7, 0.3)
     probabilities[..., SCENERY] = 1 - probabilities[..., Category.TOP]
-    parse = Parse(window, probabilities, np.zeros(len(Category)))
+    parse = Parse(window, probabilities, np.zeros(len(Category)), np.zeros((*probabilities.shape[:2], 6)))
 
     refined = SamRefiner(models.SAM.fetch(Settings().cache), torch.device("cpu")).refine(pixels, parse)
 

@@ -21,7 +21,7 @@ def augment(batch: Batch, class_of_style: Int[Tensor, "styles"]) -> Batch:
     plain = rendered | chance(0.18, image, 1, 1, 1)
     image = torch.lerp(image, _plain_backdrop(image), _soften(classes == SCENERY) * plain)
     batch = _with_bystanders(replace(batch, image=image))
-    return replace(batch, image=torch.where(batch.in_photo, _through_another_camera(batch.image), PADDING / 255))
+    return replace(batch, image=torch.where(batch.in_photo, through_another_camera(batch.image), PADDING / 255))
 
 
 def _soften(mask: Tensor) -> Float[Tensor, "B 1 H W"]:
@@ -77,7 +77,7 @@ def _with_bystanders(batch: Batch) -> Batch:
     return replace(batch, image=image, styles=torch.where(other & in_front, covering, styles))
 
 
-def _through_another_camera(image: Float[Tensor, "B 3 H W"]) -> Float[Tensor, "B 3 H W"]:
+def through_another_camera(image: Float[Tensor, "B 3 H W"]) -> Float[Tensor, "B 3 H W"]:
     def each(low: float, high: float, channels: int = 1) -> Tensor:
         return uniform(low, high, image, channels, 1, 1)
 

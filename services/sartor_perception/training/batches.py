@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
@@ -22,6 +23,8 @@ CANVAS = 896  # larger photos are shrunk to it
 # Styles of our own come before the data set's.
 BACKDROP, IN_FRONT, BYSTANDER = range(3)
 OWN_STYLES = ([SCENERY], [OCCLUDER], [SCENERY, OCCLUDER])
+
+log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -46,17 +49,22 @@ class Batches:
         self.allowed = torch.from_numpy(np.concatenate([own, data.allowed])).to(device)
         self._canvases = torch.zeros(len(photos), 4, CANVAS, CANVAS, dtype=torch.uint8, device=device)
         boxes, sizes = [], []
-        for canvas, path in zip(self._canvases, photos, strict=True):
+        for path in photos:
             photo, styles = data.read(path)
             width, height = (round(side * min(1, CANVAS / max(photo.size))) for side in photo.size)
             pixels = cv2.resize(photo.pixels, (width, height), interpolation=cv2.INTER_AREA)
             styles = np.where(data.allowed[:, SCENERY][styles], BACKDROP, styles + len(own)).astype(np.uint8)
             styles = cv2.resize(styles, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
             if not styles.any():
-                raise BadInputError("BAD_DATA_SET", f"nobody is labelled in {path}")
+                log.warning("left out %s: nobody is labelled in it", path)
+                continue
+            canvas = self._canvases[len(boxes)]
             canvas[:, :height, :width] = torch.from_numpy(np.dstack([pixels, styles])).to(device).permute(2, 0, 1)
             boxes.append(cv2.boundingRect(styles))
             sizes.append((width, height))
+        if not boxes:
+            raise BadInputError("BAD_DATA_SET", "nobody is labelled in any photo")
+        self.count = len(boxes)
         self._boxes, self._sizes = (torch.tensor(rows, device=device).float() for rows in (boxes, sizes))
 
     def cut(self, indices: Int[Tensor, "B"], size: tuple[int, int]) -> Batch:
