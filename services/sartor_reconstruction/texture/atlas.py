@@ -4,11 +4,11 @@ import cv2
 import numpy as np
 import torch
 from jaxtyping import Bool, Float
-from scipy import sparse
 
 from sartor.geometry.mesh import face_normals
 from sartor.outfit import Layer
 from sartor.rendering.rasteriser import rasterise
+from sartor.rendering.views import interpolation
 
 SMALLEST, LARGEST = 256, 2048
 
@@ -30,9 +30,7 @@ class Atlas:
         self.covered = fragments.face.numpy() >= 0
         vertices = layer.faces[fragments.face.numpy()[self.covered]]
         shares = fragments.barycentric.numpy()[self.covered]
-        self.from_vertices = sparse.csr_array(
-            (shares.ravel(), vertices.ravel(), np.arange(0, shares.size + 1, 3)), (len(shares), len(layer.vertices))
-        )
+        self.from_vertices = interpolation(vertices, shares, len(layer.vertices))
 
     def image(self, values: Float[np.ndarray, "T *C"]) -> Float[np.ndarray, "S S *C"]:
         image = np.zeros((self.size, self.size, *values.shape[1:]), np.float32)

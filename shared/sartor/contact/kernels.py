@@ -32,7 +32,7 @@ def _closest_on_face(points: np.ndarray, p: int, a: int, b: int, c: int) -> tupl
     return best_u, best_v, best
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def walk(
     points: np.ndarray,
     normals: np.ndarray,
@@ -86,7 +86,7 @@ def walk(
     return barycentric, normal, measures
 
 
-@njit(cache=True, nogil=True)
+@njit(cache=True, nogil=True, error_model="numpy")
 def project(
     points: np.ndarray, mobility: np.ndarray, ends: np.ndarray, shares: np.ndarray, normal: np.ndarray, gap: np.ndarray
 ) -> None:

@@ -1,6 +1,7 @@
 """The simpler layers, footwear and hair: stacks of convex rings round the legs and the head."""
 
 from dataclasses import replace
+from functools import cache
 
 import numpy as np
 from jaxtyping import Float
@@ -12,7 +13,7 @@ from sartor.body.rig import JOINT
 from sartor.garments.blanks import arm_share
 from sartor.garments.cloth import UP
 from sartor.garments.shell import Shell
-from sartor.geometry.mesh import Edges, Faces, Mask, Points, ramp, smoothed, unique_edges, vertex_normals
+from sartor.geometry.mesh import Faces, Points, edges_within, ramp, smoothed, unique_edges, vertex_normals
 from sartor.geometry.sections import Axis, Sections, tube_faces
 
 FLOOR = Axis(np.zeros(3), UP)
@@ -22,52 +23,51 @@ HEAD_LEVELS = np.concatenate([np.arange(1.13, 1.66, 0.014), HEIGHT - np.array([0
 
 def footwear(body: BodyModel, shape: Shape, gap: float) -> Shell:
     """A pair of thigh-high boots with flat soles, which shoes and hosiery are cut from."""
-    standard = body.vertex_basis[0]
-    edges = _edges_within(body, (standard[:, 0] > 0.005) & (standard[:, 1] < 0.81) & (arm_share(body.weights) == 0))
-
-    def left_boot(vertices: Points) -> tuple[Points, Faces]:
-        leg = Sections.of(vertices, edges, FLOOR, LEG_LEVELS)
-        foot = LEG_LEVELS < 0.07
-        leg.support[foot] = Sections(LEG_LEVELS[foot], leg.support[foot]).hanging().support
-        rings = leg.bridged(1).rings(FLOOR, gap)[:, ::2]
-        rings[..., 1] += (
-            gap * (ramp(LEG_LEVELS, 0.0, 0.02) + ramp(LEG_LEVELS, 0.12, 0.06) - 1)[:, None]
-            - gap * (LEG_LEVELS == 0)[:, None]
-        )
-        return _capped(rings, 0)
-
-    (left, faces), chart = left_boot(shaped(body.vertex_basis, shape)), left_boot(standard)[0]
-    points, chart = (np.vstack([half, half * (-1, 1, 1)]) for half in (left, chart))
-    faces = np.vstack([faces, faces[:, ::-1] + len(left)])
-    weights = smoothed(body.weights[KDTree(standard).query(chart)[1]], unique_edges(faces)[0], 2)
-    return _shell(points, faces, weights, chart)
+    return _shell(*_boots(body, shaped(body.vertex_basis, shape), gap), *_standard_boots(body, gap))
 
 
 def hair(body: BodyModel, shape: Shape) -> Shell:
     """A veil from the crown to below the shoulder blades, all the way round."""
-    standard = body.vertex_basis[0]
-    edges = _edges_within(body, (standard[:, 1] > 1.1) & (np.abs(standard[:, 0]) < 0.12))
+    return _shell(*_veil(body, shaped(body.vertex_basis, shape)), *_standard_veil(body))
 
-    def veil(vertices: Points) -> tuple[Points, Faces]:
-        brow = vertices[standard[:, 1] > 1.63, 2].max()
-        faceless = np.c_[
-            vertices[:, :2], np.where(standard[:, 1] > 1.45, np.minimum(vertices[:, 2], brow), vertices[:, 2])
-        ]
-        head = Sections.of(faceless, edges, FLOOR, HEAD_LEVELS).hanging(0.3)
-        rings = replace(head, support=np.where(HEAD_LEVELS[:, None] < 1.6, head.bridged(4).support, head.support))
-        points, faces = _capped(rings.rings(FLOOR, 0.0), -1)
-        points[-1, 1] = HEIGHT
-        return points + 0.005 * vertex_normals(points, faces), faces
 
-    (points, faces), chart = veil(shaped(body.vertex_basis, shape)), veil(standard)[0]
-    weights = np.zeros((len(points), len(rig.JOINT_NAMES)))
+def _boots(body: BodyModel, vertices: Points, gap: float) -> tuple[Points, Faces]:
+    x, y, _ = body.vertex_basis[0].T
+    edges = edges_within(body.faces, (x > 0.005) & (y < 0.81) & (arm_share(body.weights) == 0))
+    leg, foot = Sections.of(vertices, edges, FLOOR, LEG_LEVELS), LEG_LEVELS < 0.07
+    leg.support[foot] = Sections(LEG_LEVELS[foot], leg.support[foot]).hanging().support
+    rings = leg.bridged(1).rings(FLOOR, gap)[:, ::2]
+    # The sole goes under the foot, and the upper over it.
+    rings[..., 1] += gap * np.interp(LEG_LEVELS, (0, 0.02, 0.06, 0.12), (-1, 1, 1, 0))[:, None]
+    left, faces = _capped(rings, 0)
+    return np.vstack([left, left * (-1, 1, 1)]), np.vstack([faces, faces[:, ::-1] + len(left)])
+
+
+@cache
+def _standard_boots(body: BodyModel, gap: float) -> tuple[rig.Weights, Points]:
+    chart, faces = _boots(body, body.vertex_basis[0], gap)
+    return smoothed(body.weights[KDTree(body.vertex_basis[0]).query(chart)[1]], unique_edges(faces)[0], 2), chart
+
+
+def _veil(body: BodyModel, vertices: Points) -> tuple[Points, Faces]:
+    x, y, _ = body.vertex_basis[0].T
+    brow = vertices[y > 1.63, 2].max()
+    faceless = np.c_[vertices[:, :2], np.where(y > 1.45, np.minimum(vertices[:, 2], brow), vertices[:, 2])]
+    edges = edges_within(body.faces, (y > 1.1) & (np.abs(x) < 0.12))
+    head = Sections.of(faceless, edges, FLOOR, HEAD_LEVELS).hanging(0.3)
+    rings = replace(head, support=np.where(HEAD_LEVELS[:, None] < 1.6, head.bridged(4).support, head.support))
+    points, faces = _capped(rings.rings(FLOOR, 0.0), -1)
+    points[-1, 1] = HEIGHT
+    return points + 0.005 * vertex_normals(points, faces), faces
+
+
+@cache
+def _standard_veil(body: BodyModel) -> tuple[rig.Weights, Points]:
+    chart = _veil(body, body.vertex_basis[0])[0]
+    weights = np.zeros((len(chart), len(rig.JOINT_NAMES)))
     weights[:, JOINT["head"]] = ramp(chart[:, 1], 1.4, 1.58)
     weights[:, JOINT["upper_chest"]] = 1 - weights[:, JOINT["head"]]
-    return _shell(points, faces, weights, chart)
-
-
-def _edges_within(body: BodyModel, part: Mask) -> Edges:
-    return unique_edges(body.faces[part[body.faces].all(1)])[0]
+    return weights, chart
 
 
 def _capped(rings: Float[np.ndarray, "L A 3"], end: int) -> tuple[Points, Faces]:

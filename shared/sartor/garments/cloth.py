@@ -10,7 +10,17 @@ from sartor.body.rig import JOINT, SIDES
 from sartor.garments import blanks
 from sartor.garments.parameters import ARMPIT, CROTCH, HIP, KNEE, WAIST
 from sartor.garments.shell import Shell
-from sartor.geometry.mesh import Edges, Mask, Points, Scalars, ramp, smoothed, unique_edges, unit, vertex_normals
+from sartor.geometry.mesh import (
+    Edges,
+    Points,
+    Scalars,
+    edges_within,
+    ramp,
+    smoothed,
+    unique_edges,
+    unit,
+    vertex_normals,
+)
 from sartor.geometry.sections import Axis, Sections
 
 GAP = 0.005  # between the skin and the tightest cloth
@@ -28,7 +38,7 @@ def gown(body: BodyModel, shape: Shape) -> Shell:
     on_arm = ramp(blanks.arm_share(weights), 0.3, 0.9)
 
     axis = _trunk_axis(joints)
-    hull = Sections.of(suit, _edges_within(body, blanks.arm_share(body.suit_weights) < 0.3), axis, HEIGHTS)
+    hull = Sections.of(suit, edges_within(body.suit_faces, blanks.arm_share(body.suit_weights) < 0.3), axis, HEIGHTS)
     skirted = np.where(HEIGHTS[:, None] < WAIST, hull.support, -1.0)
     fitted = replace(hull, support=np.maximum(hull.support, replace(hull, support=skirted).hanging(0.04).support))
     on_trunk = (1 - on_arm) * ramp(height, ARMPIT + 0.12, ARMPIT) * ramp(reach, 0.0, -0.05)
@@ -39,7 +49,7 @@ def gown(body: BodyModel, shape: Shape) -> Shell:
     for side in SIDES:
         arm = Axis(joints[JOINT[f"{side}_upper_arm"]], -blanks.arm_direction(joints, side))
         own = rig.share(body.suit_weights, f"{side}_upper_arm") > 0.7
-        sleeve = Sections.of(suit, _edges_within(body, own), arm, np.arange(-0.44, -0.11, 0.02))
+        sleeve = Sections.of(suit, edges_within(body.suit_faces, own), arm, np.arange(-0.44, -0.11, 0.02))
         on_sleeve = rig.share(weights, f"{side}_upper_arm") * ramp(reach, 0.08, 0.16)
         points += _out_to(points, arm, sleeve.bridged(3), on_sleeve)
         sleeve_drape += _out_to(points, arm, sleeve.hanging(0.03), on_sleeve)
@@ -68,7 +78,7 @@ def trousers(body: BodyModel, shape: Shape) -> Shell:
     height = standard[:, 1]
     points = _taut(blank.on(suit), blank, edges)
     axis = _trunk_axis(joints)
-    seat = Sections.of(suit, _edges_within(body, blanks.arm_share(body.suit_weights) < 0.3), axis, HEIGHTS)
+    seat = Sections.of(suit, edges_within(body.suit_faces, blanks.arm_share(body.suit_weights) < 0.3), axis, HEIGHTS)
     points += _out_to(points, axis, seat.bridged(1), ramp(height, CROTCH, HIP + 0.03))
 
     drape, flare = np.zeros_like(points), np.zeros_like(points)
@@ -76,7 +86,7 @@ def trousers(body: BodyModel, shape: Shape) -> Shell:
         hip, ankle = joints[JOINT[f"{side}_upper_leg"]], joints[JOINT[f"{side}_foot"]]
         leg = Axis(ankle, unit(hip + np.array([0, 0, 0.01]) - ankle))
         own = (sign * body.suit_basis[0, :, 0] > 0) & (body.suit_basis[0, :, 1] < CROTCH)
-        sections = Sections.of(suit, _edges_within(body, own), leg, np.arange(0.06, 0.7, 0.02))
+        sections = Sections.of(suit, edges_within(body.suit_faces, own), leg, np.arange(0.06, 0.7, 0.02))
         on_leg = (sign * standard[:, 0] > 0) * ramp(height, CROTCH, CROTCH - 0.1)
         points += _out_to(points, leg, sections.bridged(3), on_leg)
         drape += _out_to(points, leg, sections.hanging(0.03), on_leg)
@@ -94,10 +104,6 @@ def trousers(body: BodyModel, shape: Shape) -> Shell:
 
 def _trunk_axis(joints: Points) -> Axis:
     return Axis(joints[JOINT["hips"]] * (0, 0, 1), UP)
-
-
-def _edges_within(body: BodyModel, part: Mask) -> Edges:
-    return unique_edges(body.suit_faces[part[body.suit_faces].all(1)])[0]
 
 
 def _taut(points: Points, blank: blanks.Blank, edges: Edges) -> Points:

@@ -13,7 +13,7 @@ from sartor.garments.parameters import Values, style, usual
 from sartor.garments.patterns import PATTERNS
 from sartor.garments.shell import Shell
 from sartor.geometry.cutting import largest_piece
-from sartor.geometry.mesh import Faces, Points, face_normals
+from sartor.geometry.mesh import Points, face_normals, unit
 from sartor.geometry.unwrapping import unwrap
 from sartor.outfit import Layer
 
@@ -78,20 +78,14 @@ class Tailor:
 
 def _panel_uv(category: Category, shell: Shell, vertices: Points) -> np.ndarray:
     """Front and back panels of the trunk and of each sleeve or leg; the left and right halves of a shoe."""
-    faces: Faces = shell.faces
+    faces = shell.faces
     x, y, z, reach = shell.chart[faces].mean(1).T
     grain = np.tile(cloth.UP, (len(faces), 1))
     if category in (Category.SHOES, Category.HOSIERY):
-        sole = (y < 0.005) & (
-            face_normals(shell.tight, faces)[:, 1] < -0.9 * np.linalg.norm(face_normals(shell.tight, faces), axis=1)
-        )
+        sole = (y < 0.005) & (unit(face_normals(shell.tight, faces))[:, 1] < -0.9)
         grain[sole] = (0, 0, 1)
-        return unwrap(
-            vertices,
-            faces,
-            np.where(sole, 2, (np.abs(x) > np.interp(y, (0.1, 0.5, 0.8), (0.148, 0.122, 0.1))).astype(int)),
-            grain,
-        )
+        outer_half = np.abs(x) > np.interp(y, (0.1, 0.5, 0.8), (0.148, 0.122, 0.1))
+        return unwrap(vertices, faces, np.where(sole, 2, outer_half), grain)
     if category is Category.HAIR:
         return unwrap(vertices, faces, (z > 0.03).astype(int), grain)
     sleeve = (reach > 0.0) & (arm_share(shell.weights)[faces].mean(1) > 0.2)

@@ -23,3 +23,21 @@ def sum_at_corners(values: np.ndarray, faces: np.ndarray, count: int) -> np.ndar
             for channel in range(values.shape[1]):
                 sums[faces[face, corner], channel] += values[face, channel]
     return sums
+
+
+@njit(cache=True, nogil=True)
+def smooth(values: np.ndarray, edges: np.ndarray, steps: int, rate: np.ndarray) -> None:
+    """In place, moves each row towards the mean of its neighbours' by its `rate`."""
+    degree, pull = np.bincount(edges.ravel(), minlength=len(values)), np.zeros_like(values)
+    for _ in range(steps):
+        for edge in range(len(edges)):
+            a, b = edges[edge, 0], edges[edge, 1]
+            for channel in range(values.shape[1]):
+                difference = values[b, channel] - values[a, channel]
+                pull[a, channel] += difference
+                pull[b, channel] -= difference
+        for vertex in range(len(values)):
+            share = rate[vertex] / max(degree[vertex], 1)
+            for channel in range(values.shape[1]):
+                values[vertex, channel] += share * pull[vertex, channel]
+                pull[vertex, channel] = 0

@@ -38,6 +38,10 @@ def unique_edges(faces: Faces) -> tuple[Edges, Int[np.ndarray, "F 3"]]:
     return np.c_[keys >> 32, keys & 0xFFFFFFFF], inverse.reshape(-1, 3)
 
 
+def edges_within(faces: Faces, part: Mask) -> Edges:
+    return unique_edges(faces[part[faces].all(1)])[0]
+
+
 def open_sides(faces: Faces) -> Bool[np.ndarray, "F 3"]:
     """Whether the edge after each corner lies on an opening."""
     sides = unique_edges(faces)[1]
@@ -88,11 +92,8 @@ def smoothed(
     values: Float[np.ndarray, "V *C"], edges: Edges, steps: int, strength: Scalars | float = 1.0
 ) -> Float[np.ndarray, "V *C"]:
     """Moves each value halfway to its neighbours' mean, `steps` times, where `strength` is 1."""
-    rate = 0.5 * strength * np.ones(len(values))
-    step = sparse.diags_array(1 - rate) + sparse.diags_array(rate) @ averaging(edges, len(values))
-    flat = values.reshape(len(values), -1)
-    for _ in range(steps):
-        flat = step @ flat
+    flat = np.array(values.reshape(len(values), -1), np.float64, order="C")
+    kernels.smooth(flat, np.ascontiguousarray(edges, np.int64), steps, 0.5 * strength * np.ones(len(values)))
     return flat.reshape(values.shape)
 
 

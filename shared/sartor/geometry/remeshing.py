@@ -7,6 +7,7 @@ from scipy.spatial import KDTree
 
 from sartor.geometry.cutting import largest_piece
 from sartor.geometry.mesh import Faces, Indices, Points, adjacency, compacted, unique_edges, vertex_areas
+from sartor.geometry.subdividing import subdivision
 
 SUBDIVISIONS = 3
 RELAXATIONS = 12
@@ -17,7 +18,8 @@ def remesh(vertices: Points, faces: Faces, spacing: float) -> tuple[sparse.csr_a
     used, faces = compacted(faces)
     blend = sparse.eye_array(len(vertices), format="csr")[used]
     for _ in range(SUBDIVISIONS):
-        blend, faces = _subdivided(blend, faces)
+        finer = subdivision(faces)
+        blend, faces = finer.linear @ blend, finer.faces
     points = blend @ vertices
     edges, areas = unique_edges(faces)[0], vertex_areas(points, faces)
     graph = adjacency(edges, len(points), np.linalg.norm(points[edges[:, 0]] - points[edges[:, 1]], axis=1))
@@ -31,13 +33,6 @@ def remesh(vertices: Points, faces: Faces, spacing: float) -> tuple[sparse.csr_a
     corners = cell[faces]
     used, dual = compacted(largest_piece(corners[(corners != np.roll(corners, 1, axis=1)).all(1)]))
     return sparse.csr_array(centroids @ blend)[used], dual
-
-
-def _subdivided(blend: sparse.csr_array, faces: Faces) -> tuple[sparse.csr_array, Faces]:
-    edges, sides = unique_edges(faces)
-    middles = sides + blend.shape[0]
-    tips = np.stack([faces, middles, np.roll(middles, 1, axis=1)], -1).reshape(-1, 3)
-    return sparse.vstack([blend, (blend[edges[:, 0]] + blend[edges[:, 1]]) / 2]).tocsr(), np.vstack([tips, middles])
 
 
 def _scattered(tree: KDTree, radius: float) -> Indices:

@@ -7,20 +7,25 @@ from sartor.rendering.camera import NEAR
 
 
 @njit(cache=True, nogil=True, inline="always")
-def _areas(screen: np.ndarray, face: np.ndarray, x: float, y: float) -> tuple[float, float, float]:
+def _areas(screen: np.ndarray, i: int, j: int, k: int, x: float, y: float) -> tuple[float, float, float]:
     """Twice the signed areas that the point makes with each side. Neighbours get exact opposites, so no cracks."""
-    ax, ay = np.float64(screen[face[0], 0]) - x, np.float64(screen[face[0], 1]) - y
-    bx, by = np.float64(screen[face[1], 0]) - x, np.float64(screen[face[1], 1]) - y
-    cx, cy = np.float64(screen[face[2], 0]) - x, np.float64(screen[face[2], 1]) - y
+    ax, ay = np.float64(screen[i, 0]) - x, np.float64(screen[i, 1]) - y
+    bx, by = np.float64(screen[j, 0]) - x, np.float64(screen[j, 1]) - y
+    cx, cy = np.float64(screen[k, 0]) - x, np.float64(screen[k, 1]) - y
     return bx * cy - by * cx, cx * ay - cy * ax, ax * by - ay * bx
 
 
 @njit(cache=True, nogil=True)
 def _inside(a: float, b: float, c: float) -> bool:
-    return (min(a, b, c) >= 0 or max(a, b, c) <= 0) and a + b + c != 0
+    return (((a >= 0) & (b >= 0) & (c >= 0)) | ((a <= 0) & (b <= 0) & (c <= 0))) & (a + b + c != 0)
 
 
 @njit(cache=True, nogil=True)
+def _covers(screen: np.ndarray, face: np.ndarray, x: float, y: float) -> bool:
+    return _inside(*_areas(screen, face[0], face[1], face[2], x, y))
+
+
+@njit(cache=True, nogil=True, error_model="numpy")
 def nearest_faces(
     screen: np.ndarray, faces: np.ndarray, width: int, height: int
 ) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
@@ -36,10 +41,9 @@ def nearest_faces(
         bottom = min(np.floor(max(screen[i, 1], screen[j, 1], screen[k, 1]) - 0.5), height - 1.0)
         if not (left <= right and top <= bottom and min(screen[i, 2], screen[j, 2], screen[k, 2]) > NEAR):
             continue
-        face = faces[number]
         for y in range(int(top), int(bottom) + 1):
             for x in range(int(left), int(right) + 1):
-                a, b, c = _areas(screen, face, x + 0.5, y + 0.5)
+                a, b, c = _areas(screen, i, j, k, x + 0.5, y + 0.5)
                 if not _inside(a, b, c):
                     continue
                 area = a + b + c
@@ -82,8 +86,8 @@ def edge_gradients(
                     if _touching(faces[first], faces[second]):
                         continue
                     # Close layers on a slope defeat the depth test, but a face that goes on unseen is behind.
-                    first_goes_on = _inside(*_areas(screen, faces[first], next_x + 0.5, next_y + 0.5))
-                    second_goes_on = _inside(*_areas(screen, faces[second], x + 0.5, y + 0.5))
+                    first_goes_on = _covers(screen, faces[first], next_x + 0.5, next_y + 0.5)
+                    second_goes_on = _covers(screen, faces[second], x + 0.5, y + 0.5)
                     if first_goes_on != second_goes_on:
                         first_in_front = second_goes_on
                 row, column = (y, x) if first_in_front else (next_y, next_x)
