@@ -2,10 +2,7 @@
 
 import io
 import logging
-from collections.abc import Callable
-from functools import partial
 from pathlib import Path
-from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -34,48 +31,32 @@ def sample(
     print(output)
 
 
-Output = Annotated[Path, typer.Option("-o", "--output", metavar="OUT", help="The safetensors file to write.")]
-Steps = Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: as for the shipped weights.")]
-Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seeds every random choice.")]
+Count = Annotated[int | None, typer.Option(metavar="N", min=2, help="Default: as for the shipped weights.")]
 
 
 @train_app.command()
 def parser(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A folder of photos/, labels/ and labels.json.")],
-    output: Output,
-    synthetic: Annotated[Path | None, typer.Option(metavar="SET", help="Also learn from a `sartor synth` set.")] = None,
-    steps: Steps = None,
-    batch_size: Steps = None,
-    seed: Seed = 0,
+    synthetic: Annotated[Path, typer.Option(metavar="SET", help="A folder from `sartor synth`.")],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT", help="The safetensors file to write.")],
+    start: Annotated[
+        Path | None, typer.Option(metavar="WEIGHTS", exists=True, dir_okay=False, help="Weights to go on from.")
+    ] = None,
+    steps: Count = None,
+    batch_size: Count = None,
+    seed: Annotated[int, typer.Option(metavar="N", min=0, help="Seeds every random choice.")] = 0,
 ) -> None:
-    """Train the garment parser. Use the result with SARTOR_PARSER_WEIGHTS."""
+    """Train the garment parser, with its heads for normals, body and cloth. Use it with SARTOR_PARSER_WEIGHTS."""
     check_writable(output)
     from sartor_perception.training.parser import train_parser
 
-    _train(partial(train_parser, data, synthetic=synthetic), output, steps, batch_size, seed)
-
-
-@train_app.command()
-def normals(
-    synthetic: Annotated[Path, typer.Argument(metavar="SET", help="A folder from `sartor synth`.")],
-    output: Output,
-    steps: Steps = None,
-    batch_size: Steps = None,
-    seed: Seed = 0,
-) -> None:
-    """Train the head for front and back normals. Use the result with SARTOR_NORMALS_WEIGHTS."""
-    check_writable(output)
-    from sartor_perception.training.normals import train_normals
-
-    _train(partial(train_normals, synthetic), output, steps, batch_size, seed)
-
-
-def _train(train: Callable[..., None], output: Path, steps: int | None, batch_size: int | None, seed: int) -> None:
-    logging.basicConfig(format="%(message)s")
+    logging.basicConfig(format="%(asctime)s %(message)s", datefmt="%X")
     logging.getLogger("sartor_perception").setLevel(logging.INFO)
     given = {name: value for name, value in (("steps", steps), ("batch_size", batch_size)) if value}
-    with TemporaryDirectory() as work:
-        train(output, Path(work), Settings(), seed=seed, **given)
+    checkpoint = output.with_name(f"{output.name}.checkpoint")
+    for weights in train_parser(data, synthetic, Settings(), start=start, seed=seed, **given):
+        write_whole({checkpoint: weights})
+    checkpoint.replace(output)
     print(output)
 
 

@@ -17,6 +17,7 @@ def synth(
     count: Annotated[int, typer.Option("-n", metavar="N", min=1, max=1_000_000, help="How many subjects.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="New, empty, or a set to go on with.")],
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Sets of different seeds share nobody.")] = 0,
+    photos: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="Of each subject, in other fabrics.")] = 1,
     motion: Annotated[
         Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="BVH clips to take poses from.")
     ] = None,
@@ -30,7 +31,7 @@ def synth(
     from sartor.synth.sets import MANIFEST, write_set
 
     check_writable(output / MANIFEST)
-    names = write_set(output, count, seed, clips, Settings().cache, workers or os.cpu_count() or 1)
+    names = write_set(output, count, seed, photos, clips, Settings().cache, workers or os.cpu_count() or 1)
     console = Console(stderr=True)
     made = list(track(names, "Draping", count, console=console, transient=True, disable=not console.is_terminal))
     print(f"{output}: {len(made)} subjects")

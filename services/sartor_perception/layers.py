@@ -1,17 +1,13 @@
 """What the heads are built of: context from the backbone's features, and a decoder that adds the image's detail."""
 
-from pathlib import Path
-
-import safetensors.torch
 import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor, nn
 
-from sartor.errors import MissingModelError
 from sartor_perception.backbone import Features
 
-CONTEXT_WIDTH = 160
+CONTEXT_WIDTH = 256
 
 
 def convolution(inputs: int, outputs: int, kernel: int = 3, stride: int = 1) -> nn.Sequential:
@@ -29,11 +25,11 @@ class Context(nn.Module):
 
     def __init__(self, channels: int) -> None:
         super().__init__()
-        self.reduce = nn.Sequential(nn.Dropout2d(0.25), convolution(channels, CONTEXT_WIDTH, kernel=1))
+        self.reduce = nn.Sequential(nn.Dropout2d(0.1), convolution(channels, CONTEXT_WIDTH, kernel=1))
         self.place = nn.Conv2d(2, CONTEXT_WIDTH, 1)
         self.near = convolution(CONTEXT_WIDTH, CONTEXT_WIDTH)
         self.norm = nn.LayerNorm(CONTEXT_WIDTH)
-        self.far = nn.MultiheadAttention(CONTEXT_WIDTH, 2, batch_first=True)
+        self.far = nn.MultiheadAttention(CONTEXT_WIDTH, 4, batch_first=True)
 
     def forward(self, features: Features) -> Float[Tensor, "B C h w"]:
         maps = self.reduce(features.patches)
@@ -46,22 +42,22 @@ class Context(nn.Module):
 
 
 class Decoder(nn.Module):
-    """Works on any part of the image, which lets training use small crops."""
-
     def __init__(self, outputs: int) -> None:
         super().__init__()
-        self.spread = nn.Sequential(nn.Conv2d(CONTEXT_WIDTH, 9 * 32, 1), nn.PixelShuffle(3))
+        self.spread = nn.Sequential(nn.Conv2d(CONTEXT_WIDTH, 4 * 64, 1), nn.PixelShuffle(2))
         self.coarse = nn.Conv2d(CONTEXT_WIDTH, outputs, 1)
         self.down = nn.ModuleList(
             nn.Sequential(convolution(inputs, width, stride=2), convolution(width, width))
-            for inputs, width in ((3, 16), (16, 32), (32, 32))
+            for inputs, width in ((3, 24), (24, 48), (48, 64))
         )
         self.up = nn.ModuleList([
-            nn.Sequential(convolution(32 + outputs + 32, 64), convolution(64, 64), convolution(64, 32)),
-            nn.Sequential(convolution(32 + 32, 32), convolution(32, 16)),
-            convolution(16 + 16, 16),
+            nn.Sequential(convolution(64 + 64, 128), convolution(128, 96), convolution(96, 64)),
+            nn.Sequential(convolution(64 + 48, 64), convolution(64, 32)),
+            nn.Sequential(convolution(32 + 24, 32), convolution(32, 16)),
         ])  # fmt: skip
-        self.corrections = nn.ModuleList(nn.Conv2d(width, outputs, 1) for width in (32, 16, 16))
+        self.corrections = nn.ModuleList(nn.Conv2d(width, outputs, 1) for width in (64, 32, 16))
+        for layer in (self.coarse, *self.corrections.children()):
+            layer.get_parameter("weight").data.mul_(0.1)  # so that training starts near a neutral guess
 
     def forward(
         self, context: Float[Tensor, "B C h w"], image: Float[Tensor, "B 3 H W"]
@@ -69,23 +65,10 @@ class Decoder(nn.Module):
         details = [image.contiguous(memory_format=torch.channels_last)]
         for stage in self.down:
             details.append(stage(details[-1]))
-        result = F.interpolate(self.coarse(context), scale_factor=3.0, mode="bilinear")
-        maps = torch.cat([self.spread(context), result], 1).to(details[-1].dtype)
+        maps, result = self.spread(context).to(details[-1].dtype), double(self.coarse(context).float())
         for level, (stage, correction) in enumerate(zip(self.up, self.corrections, strict=True)):
             if level:
                 maps, result = double(maps), double(result)
             maps = stage(torch.cat([maps, details.pop()], 1).contiguous(memory_format=torch.channels_last))
             result = result + correction(maps)
-        return result.float()
-
-
-def save_head(head: nn.Module, path: Path) -> None:
-    path.parent.mkdir(parents=True, exist_ok=True)
-    state = {name: tensor.cpu().contiguous() for name, tensor in head.state_dict().items()}
-    safetensors.torch.save_file({name: x.half() if x.is_floating_point() else x for name, x in state.items()}, path)
-
-
-def read_weights(path: Path, model: str) -> dict[str, Tensor]:
-    if not path.is_file():
-        raise MissingModelError("MODEL_MISSING", f"there are no weights at {path}: `sartor train {model}` makes them")
-    return safetensors.torch.load_file(path)
+        return result

@@ -7,15 +7,16 @@ import numpy as np
 import torch
 from jaxtyping import Float, UInt8
 
+from sartor import estimate
+from sartor.errors import MissingModelError
 from sartor.settings import Settings
-from sartor_perception.backbone import Backbone
-from sartor_perception.layers import double, read_weights
+from sartor_perception.layers import double
 from sartor_perception.models import DINOV2
-from sartor_perception.network import INPUT_SIZES, PADDING, NormalsHead, ParserHead
-from sartor_perception.precision import fast_precision
+from sartor_perception.network import DEPTH_UNIT, INPUT_SIZES, PADDING, Network
+from sartor_perception.precision import fast_dtype, fast_precision
 from sartor_perception.window import Window
 
-SHIPPED_WEIGHTS = Path(__file__).parent / "weights"
+SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "parser.safetensors"
 ROOM = 1.08  # of the parser's view, over the person's extent
 
 
@@ -25,18 +26,22 @@ class Parse:
     probabilities: Float[np.ndarray, "H W classes"]
     worn_logits: Float[np.ndarray, "categories"]
     normals: Float[np.ndarray, "H W 6"]  # front, then back
+    depth: Float[np.ndarray, "H W 1"]  # metres before the hips
+    keypoints: Float[np.ndarray, "K 3"]  # pixels of the photo: x, y and the expected error
+    estimate: Float[np.ndarray, "2 E"]
 
 
 class Parser:
     def __init__(self, settings: Settings) -> None:
-        parser = read_weights(settings.parser_weights or SHIPPED_WEIGHTS / "parser.safetensors", "parser")
-        normals = read_weights(settings.normals_weights or SHIPPED_WEIGHTS / "normals.safetensors", "normals")
-        self._device = torch.device(settings.device)
-        self._backbone = Backbone(DINOV2.fetch(settings.cache), self._device)
-        self._parser, self._normals = ParserHead(self._backbone.channels), NormalsHead(self._backbone.channels)
-        for head, weights in ((self._parser, parser), (self._normals, normals)):
-            head.load_state_dict(weights)
-            head.to(self._device).eval()
+        weights = settings.parser_weights or SHIPPED_WEIGHTS
+        if not weights.is_file():
+            raise MissingModelError(
+                "MODEL_MISSING", f"there are no weights at {weights}: `sartor train parser` makes them"
+            )
+        self._device, self._network = torch.device(settings.device), Network(DINOV2.fetch(settings.cache))
+        self._network.load(weights)
+        self._network.backbone.freeze(fast_dtype(self._device))
+        self._network.to(self._device).eval()
 
     @torch.inference_mode()
     def parse(self, pixels: UInt8[np.ndarray, "H W 3"], person: Float[np.ndarray, "N 2"]) -> Parse:
@@ -45,12 +50,21 @@ class Parser:
         step, size = min((float(((high - low) / size).max()), size) for size in INPUT_SIZES)
         window = Window((low + high) / 2, ROOM * step, size)
         image = torch.from_numpy(window.cut(pixels, PADDING)).to(self._device).permute(2, 0, 1)[None] / 255
-        features = self._backbone(image)
+        features, heads = self._network.backbone(image), self._network.heads
         with fast_precision(self._device):
-            context = self._parser.context(features)
-            logits, worn = self._parser.decoder(context, features.image), self._parser.worn_logits(features, context)
-            normals = self._normals.decoder(self._normals.context(features), features.image)
-        probabilities, normals = (
-            x[0].permute(1, 2, 0).contiguous().cpu() for x in (double(logits).softmax(dim=1), double(normals))
+            context = heads.context(features)
+            logits, worn = heads.parser(context, features.image), heads.worn_logits(features, context)
+            surface, guess = heads.surface(context, features.image), heads.estimator(context)
+        probabilities, surface_maps = (
+            _array(x.permute(0, 2, 3, 1)) for x in (double(logits).softmax(1), double(surface))
         )
-        return Parse(window, probabilities.numpy(), worn[0].cpu().numpy(), normals.numpy())
+        keypoints = np.c_[window.to_photo(_array(guess.keypoints)), window.step * _array(guess.keypoint_errors)]
+        values = np.stack(
+            [estimate.USUAL + estimate.UNITS * _array(guess.values), estimate.UNITS * _array(guess.errors)]
+        )
+        normals, depth = surface_maps[..., :6], DEPTH_UNIT * surface_maps[..., 6:]
+        return Parse(window, probabilities, _array(worn), normals, depth, keypoints, values)
+
+
+def _array(batch_of_one: torch.Tensor) -> np.ndarray:
+    return batch_of_one[0].contiguous().cpu().numpy()

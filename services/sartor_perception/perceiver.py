@@ -55,6 +55,9 @@ class Perceiver:
             confidence=pose.confidence.astype(np.float32),
             keypoints_3d=pose.keypoints_3d.astype(np.float32),
             normals=unit(np.stack(np.dsplit(window.resample(parse.normals, parse.window), 2))).astype(np.float16),
+            depth=window.resample(parse.depth, parse.window)[..., 0].astype(np.float16),
+            body_keypoints=parse.keypoints.astype(np.float32),
+            estimate=parse.estimate.astype(np.float32),
         )
         if set(CLOTH).isdisjoint(observation.worn):
             raise BadInputError("NO_GARMENT", "no garment is visible on the person in the photo")

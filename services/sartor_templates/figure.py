@@ -15,7 +15,6 @@ from sartor.outfit import Layer, Outfit
 from sartor.rendering.camera import Camera
 
 SIZES = (3 * rig.BODY_JOINTS, SHAPES, 3, 2)
-KEYPOINT = {name: index for index, name in enumerate(KEYPOINT_JOINTS)}
 
 
 @dataclass(frozen=True)

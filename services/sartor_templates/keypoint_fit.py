@@ -6,12 +6,12 @@ from jaxtyping import Float
 from torch import Tensor
 
 from sartor.body import pose, rig
-from sartor.body.model import KEYPOINT_JOINTS, SHAPES, BodyModel
+from sartor.body.model import KEYPOINT, KEYPOINT_JOINTS, SHAPES, BodyModel
 from sartor.body.rig import SIDES
 from sartor.geometry.mesh import ramp, unit
 from sartor.observation import Observation
 from sartor.rendering.camera import Camera
-from sartor_templates.figure import KEYPOINT, Figure
+from sartor_templates.figure import Figure
 
 # BlazePose's numbers for the left and the right one, and how far in metres it is usually from ours.
 LANDMARKS = {

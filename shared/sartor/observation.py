@@ -27,6 +27,10 @@ class Observation:
     keypoints_3d: Float[np.ndarray, "33 3"]  # metres from the hips: x right, y up, z towards the camera
     # Over `box`, on the axes of `keypoints_3d`: of the nearest surface, and of the furthest under the same pixel.
     normals: Float[np.ndarray, "2 h w 3"] | None = None
+    depth: Float[np.ndarray, "h w"] | None = None  # over `box`: metres before the hips, at the standard height
+    # BodyNet's keypoints, in the body model's order: x, y and the expected error.
+    body_keypoints: Float[np.ndarray, "K 3"] | None = None
+    estimate: Float[np.ndarray, "2 E"] | None = None  # see `Estimate`
 
     @property
     def worn(self) -> tuple[Category, ...]:

@@ -14,7 +14,6 @@ class Settings(BaseSettings):
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("sartor"))  # downloaded and derived models
     device: str = "cpu"  # as torch names it
     parser_weights: Path | None = None  # from `sartor train parser`, in place of the shipped ones
-    normals_weights: Path | None = None  # likewise, from `sartor train normals`
     refine_with_sam: bool = False  # redraws garment edges with Segment Anything: see docs/perception.md
 
     # Where each service listens, and where the orchestrator finds the stages that run in other processes.
@@ -29,7 +28,7 @@ class Settings(BaseSettings):
     stage_timeout_s: PositiveFloat = 1800  # long, because a first call may download models
     stage_patience_s: PositiveFloat = 60  # how long a job waits for a stage that cannot be reached
 
-    @field_validator("home", "cache", "parser_weights", "normals_weights")
+    @field_validator("home", "cache", "parser_weights")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().absolute()

@@ -8,7 +8,7 @@ from jaxtyping import Float, Int
 from torch import Tensor
 
 from sartor.categories import Category
-from sartor_perception.network import CLASSES, PADDING, SCENERY
+from sartor_perception.network import CLASSES, OCCLUDER, PADDING, SCENERY
 from sartor_perception.training.batches import BACKDROP, BYSTANDER, IN_FRONT, Batch, chance, uniform
 
 SKIN = (0.85, 0.66, 0.55)
@@ -16,12 +16,24 @@ SKIN = (0.85, 0.66, 0.55)
 
 def augment(batch: Batch, class_of_style: Int[Tensor, "styles"]) -> Batch:
     classes = class_of_style[batch.styles]
-    rendered = chance(0.12, batch.image, 1, 1, 1)
+    rendered = chance(0.08, batch.image, 1, 1, 1)
     image = torch.where(rendered, _untextured(batch.image, classes), _dyed(batch.image, classes))
     plain = rendered | chance(0.18, image, 1, 1, 1)
     image = torch.lerp(image, _plain_backdrop(image), _soften(classes == SCENERY) * plain)
     batch = _with_bystanders(replace(batch, image=image))
-    return replace(batch, image=torch.where(batch.in_photo, through_another_camera(batch.image), PADDING / 255))
+    return _through_another_camera(batch)
+
+
+def into_the_street(
+    people: Batch, street: Batch, scenery: Float[Tensor, "B 3 H W"], class_of_style: Int[Tensor, "styles"]
+) -> Batch:
+    """Gives some synthetic people a real backdrop, and the bags and hats of real people."""
+    image = _dyed(people.image, class_of_style[people.styles])
+    image = torch.lerp(image, scenery, (1 - people.maps[:, :1]) * chance(0.5, image, 1, 1, 1))
+    lenders = torch.arange(len(image), device=image.device) % len(street.image)
+    lent = (class_of_style[street.styles[lenders]] == OCCLUDER) & people.in_photo[:, 0] & chance(0.4, image, 1, 1)
+    image = torch.lerp(image, street.image[lenders], _soften(lent))
+    return _through_another_camera(replace(people, image=image, styles=torch.where(lent, IN_FRONT, people.styles)))
 
 
 def _soften(mask: Tensor) -> Float[Tensor, "B 1 H W"]:
@@ -77,7 +89,9 @@ def _with_bystanders(batch: Batch) -> Batch:
     return replace(batch, image=image, styles=torch.where(other & in_front, covering, styles))
 
 
-def through_another_camera(image: Float[Tensor, "B 3 H W"]) -> Float[Tensor, "B 3 H W"]:
+def _through_another_camera(batch: Batch) -> Batch:
+    image = batch.image
+
     def each(low: float, high: float, channels: int = 1) -> Tensor:
         return uniform(low, high, image, channels, 1, 1)
 
@@ -87,4 +101,5 @@ def through_another_camera(image: Float[Tensor, "B 3 H W"]) -> Float[Tensor, "B 
     for factor in (2, 4):
         coarse = F.interpolate(F.avg_pool2d(image, factor), image.shape[2:], mode="bilinear")
         image = torch.where(chance(0.2 / factor, image, 1, 1, 1), coarse, image)
-    return (image + torch.randn_like(image) * each(-0.06, 0.03).clamp(min=0)).clamp(0, 1)
+    image = (image + torch.randn_like(image) * each(-0.06, 0.03).clamp(min=0)).clamp(0, 1)
+    return replace(batch, image=torch.where(batch.in_photo, image, PADDING / 255))

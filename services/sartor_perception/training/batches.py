@@ -1,30 +1,26 @@
-"""Holds the training photos on the device and cuts randomly framed batches from them."""
+"""Holds labelled pictures on the device and cuts randomly framed batches from them."""
 
 from __future__ import annotations
 
-import logging
 import math
 from collections.abc import Sequence
 from dataclasses import dataclass
-from pathlib import Path
 
 import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Bool, Float, Int, UInt8
 from torch import Tensor
 
-from sartor.errors import BadInputError
-from sartor_perception.dataset import LabelledPhotos
-from sartor_perception.network import CLASSES, OCCLUDER, PADDING, SCENERY
+from sartor.categories import Category
+from sartor_perception.network import OCCLUDER, PADDING, SCENERY
 
-CANVAS = 896  # larger photos are shrunk to it
-# Styles of our own come before the data set's.
-BACKDROP, IN_FRONT, BYSTANDER = range(3)
-OWN_STYLES = ([SCENERY], [OCCLUDER], [SCENERY, OCCLUDER])
+# Pixels are labelled by style. Ours come before the data set's: these three, then each category for synthetic people.
+BACKDROP, IN_FRONT, BYSTANDER, FIRST_CATEGORY = range(4)
+OWN_STYLES = ([SCENERY], [OCCLUDER], [SCENERY, OCCLUDER], *([category] for category in Category))
 
-log = logging.getLogger(__name__)
+Picture = UInt8[np.ndarray, "H W C"]  # red, green, blue, style, and any further maps
 
 
 @dataclass(frozen=True)
@@ -32,6 +28,8 @@ class Batch:
     image: Float[Tensor, "B 3 H W"]
     styles: Int[Tensor, "B H W"]
     in_photo: Bool[Tensor, "B 1 H W"]
+    maps: Float[Tensor, "B C H W"]  # from 0 to 1
+    to_picture: Float[Tensor, "B 2 3"]  # from the view, which spans -1 to 1, to the picture's pixels
 
 
 def uniform(low: float, high: float, like: Tensor, *shape: int) -> Tensor:
@@ -44,28 +42,18 @@ def chance(probability: float, like: Tensor, *shape: int) -> Tensor:
 
 
 class Batches:
-    def __init__(self, data: LabelledPhotos, photos: Sequence[Path], device: torch.device) -> None:
-        own = np.array([np.isin(range(CLASSES), classes) for classes in OWN_STYLES])
-        self.allowed = torch.from_numpy(np.concatenate([own, data.allowed])).to(device)
-        self._canvases = torch.zeros(len(photos), 4, CANVAS, CANVAS, dtype=torch.uint8, device=device)
-        boxes, sizes = [], []
-        for path in photos:
-            photo, styles = data.read(path)
-            width, height = (round(side * min(1, CANVAS / max(photo.size))) for side in photo.size)
-            pixels = cv2.resize(photo.pixels, (width, height), interpolation=cv2.INTER_AREA)
-            styles = np.where(data.allowed[:, SCENERY][styles], BACKDROP, styles + len(own)).astype(np.uint8)
-            styles = cv2.resize(styles, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-            if not styles.any():
-                log.warning("left out %s: nobody is labelled in it", path)
-                continue
-            canvas = self._canvases[len(boxes)]
-            canvas[:, :height, :width] = torch.from_numpy(np.dstack([pixels, styles])).to(device).permute(2, 0, 1)
-            boxes.append(cv2.boundingRect(styles))
-            sizes.append((width, height))
-        if not boxes:
-            raise BadInputError("BAD_DATA_SET", "nobody is labelled in any photo")
-        self.count = len(boxes)
+    def __init__(self, pictures: Sequence[Picture], device: torch.device, stretch: float = 0.0) -> None:
+        """`stretch` is how much wider or narrower a view may make a person."""
+        height, width, channels = np.max([picture.shape for picture in pictures], axis=0).tolist()
+        self._canvases = torch.zeros(len(pictures), channels, height, width, dtype=torch.uint8, device=device)
+        for canvas, picture in zip(self._canvases, pictures, strict=True):
+            canvas[:, : len(picture), : picture.shape[1]] = torch.from_numpy(picture).to(device).permute(2, 0, 1)
+        boxes, sizes = [cv2.boundingRect(x[..., 3].copy()) for x in pictures], [x.shape[1::-1] for x in pictures]
         self._boxes, self._sizes = (torch.tensor(rows, device=device).float() for rows in (boxes, sizes))
+        self._stretch = stretch
+
+    def draw(self, count: int) -> Int[Tensor, "B"]:
+        return torch.randint(len(self._canvases), (count,), device=self._canvases.device)
 
     def cut(self, indices: Int[Tensor, "B"], size: tuple[int, int]) -> Batch:
         """Framed about as perception frames a person. Some photos end at the waist or the knees."""
@@ -78,7 +66,7 @@ class Batches:
         half = extent.new_tensor(size) / 2
         step = (extent / 2 / half).amax(dim=1, keepdim=True) * uniform(0.98, 1.22, indices, 1)
         reach = half * step
-        reach[:, 0] *= uniform(0.85, 1.15, indices) * torch.where(chance(0.5, indices), -1, 1)
+        reach[:, 0] *= (1 + self._stretch * uniform(-1, 1, indices)) * torch.where(chance(0.5, indices), -1, 1)
         angle = uniform(-1, 1, indices) * torch.where(chance(0.15, indices), math.radians(25), math.radians(5))
         rotation = torch.stack([angle.cos(), -angle.sin(), angle.sin(), angle.cos()], dim=1).view(-1, 2, 2)
         centre = corner + extent / 2 + reach * uniform(-1, 1, indices, 2) * reach.new_tensor([0.15, 0.04])
@@ -86,8 +74,23 @@ class Batches:
         points = F.affine_grid(affine, [len(indices), 1, size[1], size[0]], align_corners=False)
 
         in_photo = ((points > 0) & (points < limit[:, None, None])).all(dim=3)[:, None]
-        canvases, grid = self._canvases[indices].float(), points * (2 / CANVAS) - 1
-        image = F.grid_sample(canvases[:, :3], grid, align_corners=False)
-        styles = F.grid_sample(canvases[:, 3:], grid, mode="nearest", align_corners=False)
-        styles = torch.where(in_photo, styles, BACKDROP)[:, 0].long()
-        return Batch(torch.where(in_photo, image, PADDING) / 255, styles, in_photo)
+        canvases = self._canvases[indices]
+        image, maps = _sample(canvases[:, :3], points, "bilinear"), _sample(canvases[:, 3:], points, "nearest")
+        styles = torch.where(in_photo[:, 0], maps[:, 0], BACKDROP).long()
+        return Batch(torch.where(in_photo, image, PADDING) / 255, styles, in_photo, maps[:, 1:] / 255, affine)
+
+    def scenery(self, count: int, size: tuple[int, int]) -> Float[Tensor, "B 3 H W"]:
+        """What is left of the person in each of some pictures, mirrored to and fro to fill a view."""
+        indices = self.draw(count)
+        margin, height = self._boxes[indices, 0, None, None].clamp(min=1), self._sizes[indices, 1, None, None]
+        y, x = torch.meshgrid(*(torch.arange(side, device=indices.device) + 0.5 for side in size[::-1]), indexing="ij")
+        x, y = ((axis * height / size[1]) for axis in (x, y))
+        points = torch.stack([(x % (2 * margin) - margin).abs(), y], dim=3)
+        return _sample(self._canvases[indices, :3], points, "bilinear") / 255
+
+
+def _sample(
+    canvases: UInt8[Tensor, "B C h w"], points: Float[Tensor, "B H W 2"], mode: str
+) -> Float[Tensor, "B C H W"]:
+    grid = 2 * points / points.new_tensor(canvases.shape[:1:-1]) - 1
+    return F.grid_sample(canvases.float(), grid, mode=mode, padding_mode="border", align_corners=False)

@@ -1,45 +1,54 @@
-"""What the parser is trained to get right: each pixel, each region, each style and the outfit."""
+"""What the network is trained to get right."""
 
 import torch
 import torch.nn.functional as F
 from jaxtyping import Bool, Float, Int
 from torch import Tensor, nn
 
+from sartor import estimate
+from sartor_perception.backbone import STRIDE
+from sartor_perception.estimator import PIXEL_UNIT, patch_centres
 from sartor_perception.layers import CONTEXT_WIDTH
-from sartor_perception.network import SCENERY, ParserHead
-from sartor_perception.training.views import View, features_of, random_crops
+from sartor_perception.network import SCENERY, Network
+from sartor_perception.training.batches import FIRST_CATEGORY
+from sartor_perception.training.synthetic import Truth
 
 EDGE_WEIGHT = 2.0
 WORN_SHARE = 0.005  # of the person's pixels
-COARSE_STEP = 12  # pixels between the labels that the whole figure is judged on
+COARSE_STEP = 8  # pixels between the labels that the context is judged on
+HEAT_SPREAD = 0.6 * STRIDE
+ESTIMATE_WEIGHTS = {"lines": 1.5, "angles": 1.0, "shape": 0.4, "garments": 0.5}
+
+Terms = dict[str, Float[Tensor, ""]]
 
 
-class ParserLoss(nn.Module):
-    def __init__(self, head: ParserHead, allowed: Bool[Tensor, "styles classes"]) -> None:
+class Loss(nn.Module):
+    def __init__(self, network: Network, allowed: Bool[Tensor, "styles classes"]) -> None:
         super().__init__()
-        self.head, self.allowed = head, allowed
+        self.network, self.allowed = network, allowed
         # Telling jeans from leggings and coats from blazers teaches the features more than our categories do.
         self.name_style = nn.Conv2d(CONTEXT_WIDTH, len(allowed), 1)
 
-    def forward(self, view: View) -> Float[Tensor, ""]:
-        features, styles = features_of(view), view["styles"]
-        context = self.head.context(features)
-        sparse = styles[:, COARSE_STEP // 2 :: COARSE_STEP, COARSE_STEP // 2 :: COARSE_STEP].long()
+    def forward(self, image: Float[Tensor, "B 3 H W"], styles: Int[Tensor, "B H W"], truth: Truth) -> Terms:
+        """The batch ends with the synthetic people that `truth` is about."""
+        features, heads, known = self.network.backbone(image), self.network.heads, slice(-len(truth.values), None)
+        context = heads.context(features)
+        sparse = styles[:, COARSE_STEP // 2 :: COARSE_STEP, COARSE_STEP // 2 :: COARSE_STEP]
         coarse, named = (
             F.interpolate(layer(context).float(), sparse.shape[1:], mode="bilinear")
-            for layer in (self.head.decoder.coarse, self.name_style)
+            for layer in (heads.parser.coarse, self.name_style)
         )
-        context_crop, image, styles = random_crops(context, sparse > 0, features.image, styles[:, None])
-        fine = self.head.decoder(context_crop, image)
         # A pixel of the result covers four of the labels: any one of them is a fair sample.
         row, column = torch.randint(2, (2,)).tolist()
-        terms = [
-            self._labelling(fine, styles[:, 0, row::2, column::2].long(), EDGE_WEIGHT),
-            self._labelling(coarse, sparse, 0.0),
-            0.4 * F.cross_entropy(named, sparse),
-            0.15 * self._outfit(self.head.worn_logits(features, context), sparse),
-        ]
-        return torch.stack(terms).sum()
+        surface = heads.surface(context[known], features.image[known])
+        return {
+            "labels": self._labelling(heads.parser(context, features.image), styles[:, row::2, column::2], EDGE_WEIGHT),
+            "coarse": 0.5 * self._labelling(coarse, sparse, 0.0),
+            "styles": 0.3 * F.cross_entropy(named, sparse),
+            "outfit": 0.15 * self._outfit(heads.worn_logits(features, context), sparse),
+            **_surface(surface, truth.surface, styles[known, None] >= FIRST_CATEGORY),
+            **self._estimates(context[known], truth),
+        }
 
     def _labelling(self, logits: Float[Tensor, "B classes H W"], styles: Int[Tensor, "B H W"], edges: float) -> Tensor:
         allowed, probabilities = self.allowed.float()[styles], logits.permute(0, 2, 3, 1).softmax(dim=3)
@@ -47,7 +56,7 @@ class ParserLoss(nn.Module):
         near_edge = (styles != styles.roll((1, 1), (1, 2))) | (styles != styles.roll((-1, -1), (1, 2)))
         likely = probabilities * allowed
         pixel = -((likely.sum(dim=3) + 1e-6).log() * (1 + edges * near_edge)).mean()
-        shared, either = ((x * certain).flatten(0, 2).sum(dim=0) for x in (likely, probabilities + allowed))
+        shared, either = ((x * certain).sum(dim=(1, 2)).sum(dim=0) for x in (likely, probabilities + allowed))
         return pixel + 0.5 * (1 - ((shared + 30) / (either - shared + 30)).mean())
 
     def _outfit(self, logits: Float[Tensor, "B categories"], styles: Int[Tensor, "B H W"]) -> Tensor:
@@ -56,3 +65,40 @@ class ParserLoss(nn.Module):
         worn = areas > WORN_SHARE * areas.sum(dim=1, keepdim=True)
         known = worn | ~allowed.any(dim=(1, 2))
         return F.binary_cross_entropy_with_logits(logits, worn.float(), known.float())
+
+    def _estimates(self, context: Float[Tensor, "B C h w"], truth: Truth) -> Terms:
+        guess, centres = self.network.heads.estimator(context), patch_centres(context)
+        in_view = ((truth.keypoints > 0) & (truth.keypoints < centres[-1] + STRIDE / 2)).all(2)
+        heat = (-(truth.keypoints[:, :, None] - centres).square().sum(3) / (2 * HEAT_SPREAD**2)).log_softmax(2)
+        missed = (guess.keypoints - truth.keypoints).abs().mean(2)
+        terms = {
+            "heat": 0.3 * _mean((heat.exp() * (heat - guess.heat)).sum(2), in_view),
+            "keypoints": 3 * _mean(missed, in_view) / PIXEL_UNIT,
+        }
+        known, wrong = ~truth.values.isnan(), (guess.values - truth.values.nan_to_num()).abs()
+        parts = zip(wrong.split(estimate.SIZES, 1), known.split(estimate.SIZES, 1), strict=True)
+        for (name, weight), part in zip(ESTIMATE_WEIGHTS.items(), parts, strict=True):
+            terms[name] = weight * _mean(*part)
+        doubt = (
+            _mean(_misjudged(wrong, guess.errors, 0.01), known) + _misjudged(missed, guess.keypoint_errors, 1).mean()
+        )
+        return terms | {"doubt": 0.05 * doubt}
+
+
+def _surface(
+    guess: Float[Tensor, "B 7 h w"], truth: Float[Tensor, "B 7 H W"], person: Bool[Tensor, "B 1 H W"]
+) -> Terms:
+    """Distances, not their squares: a median keeps creases that a mean would blur."""
+    share = F.avg_pool2d(person.float(), 2)
+    wrong = guess - F.avg_pool2d(truth * person, 2) / share.clamp(min=0.25)
+    front, back, depth = ((x.square().sum(1, True) + 1e-4).sqrt() for x in wrong.split(3, 1))
+    return {"front": 2 * _mean(front, share), "back": 1 * _mean(back, share), "depth": 1 * _mean(depth, share)}
+
+
+def _misjudged(error: Tensor, expected: Tensor, least: float) -> Tensor:
+    """Laplace's negative log-likelihood, which is least where the expected error is the mean one."""
+    return (error.detach() + least) / expected + expected.log()
+
+
+def _mean(values: Tensor, weights: Tensor) -> Tensor:
+    return (values * weights).sum() / weights.sum().clamp(min=1)

@@ -1,55 +1,101 @@
-"""Views of a set from `sartor synth`, with labels and normals: the backs, sides and seated people that streets lack."""
+"""Batches from a set of `sartor synth`, with the truth that photos lack: normals, depth, pose, shape and cuts."""
 
-import random
-from collections.abc import Iterator
+from __future__ import annotations
+
+import json
+from concurrent.futures import ThreadPoolExecutor
+from dataclasses import dataclass
 from pathlib import Path
+from typing import Any
 
 import numpy as np
 import torch
+import torch.nn.functional as F
+from jaxtyping import Float
 from PIL import Image
+from torch import Tensor
 
+from sartor import estimate
+from sartor.body import pose
+from sartor.body.model import HEIGHT, KEYPOINT, KEYPOINT_JOINTS
+from sartor.body.rig import opposite
 from sartor.errors import BadInputError
 from sartor.observation import BACKGROUND
-from sartor_perception.network import INPUT_SIZES, PADDING
-from sartor_perception.training.augmentation import through_another_camera
-from sartor_perception.training.views import GROUP, View
-from sartor_perception.window import Window, corners_of
+from sartor_perception.network import DEPTH_UNIT
+from sartor_perception.training.batches import BACKDROP, FIRST_CATEGORY, Batch, Batches, Picture
 
-KINDS = ("photos", "labels", "front_normals", "back_normals")
-ROUNDS = 3  # views of each photo
+KINDS = ("photos", "labels", "alpha", "front_normals", "back_normals", "depth")
+DEPTH_REACH = 0.8  # metres either side of the hips that a byte spans
+OPPOSITES = [KEYPOINT[opposite(name)] for name in KEYPOINT_JOINTS]
+STARTS, ENDS = ([KEYPOINT[name] for name in names] for names in zip(*estimate.LINES, strict=True))
 
-
-def synthetic_views(folder: Path, rounds: int, seed: int, device: torch.device) -> Iterator[View]:
-    """`categories` is one more than each pixel's category, and zero off the person."""
-    names, chance = sorted(path.name for path in (folder / "photos").glob("*.png")), random.Random(seed)
-    if not names or not all((folder / kind / name).exists() for kind in KINDS for name in names):
-        raise BadInputError("BAD_DATA_SET", f"{folder} is not a whole set from `sartor synth`")
-    for number in range(rounds):
-        chance.shuffle(names)
-        for first in range(0, len(names), GROUP):
-            size = chance.choices(INPUT_SIZES, (0.75, 0.25, 0))[0]
-            views = [_view(folder, name, size, bool(number % 2), chance) for name in names[first : first + GROUP]]
-            image, categories, normals = (torch.from_numpy(np.stack(x)).to(device) for x in zip(*views, strict=True))
-            image = through_another_camera(image.permute(0, 3, 1, 2) / 255)
-            yield {"image": image, "categories": categories, "normals": normals.permute(0, 3, 1, 2)}
+Record = dict[str, Any]
 
 
-def _view(
-    folder: Path, name: str, size: tuple[int, int], mirrored: bool, chance: random.Random
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
-    photo, labels, front, back = (np.array(Image.open(folder / kind / name)) for kind in KINDS)
-    normals = np.dstack([front, back]) / np.float32(127.5) - 1
-    if mirrored:
-        photo, labels, normals = (np.ascontiguousarray(x[:, ::-1]) for x in (photo, labels, normals))
-        normals[..., ::3] *= -1
-    low, high = corners_of(labels != BACKGROUND)
-    if size != INPUT_SIZES[0] and chance.random() < 0.6:  # the photo ends at the waist or the knees
-        high[1] = int(low[1] + chance.uniform(0.45, 0.85) * (high[1] - low[1]))
-        photo, labels, normals = (x[: int(high[1])] for x in (photo, labels, normals))
-    step = float(((high - low) / size).max()) * chance.uniform(1.0, 1.2)
-    window = Window((low + high) / 2 + step * np.array([chance.uniform(-20, 20), chance.uniform(-10, 10)]), step, size)
-    shares = [
-        window.cut((labels == label).astype(np.float32)) for label in range(labels[labels != BACKGROUND].max() + 1)
-    ]
-    categories = np.argmax([1 - sum(shares), *shares], axis=0).astype(np.uint8)
-    return window.cut(photo, PADDING), categories, window.resample(normals, Window.over(labels)).astype(np.float16)
+@dataclass(frozen=True)
+class Truth:
+    surface: Float[Tensor, "B 7 H W"]  # as `Heads.surface` gives it
+    keypoints: Float[Tensor, "B K 2"]  # pixels
+    values: Float[Tensor, "B E"]  # as the estimator gives them; NaN for garments that are not worn
+
+
+class SyntheticPeople:
+    def __init__(self, folder: Path, device: torch.device) -> None:
+        records = [json.loads(path.read_text()) for path in sorted(folder.glob("subjects/*.json"))]
+        photos = [(record, name) for record in records for name in record["photos"]]
+        if not photos or not all((folder / kind / f"{name}.png").exists() for kind in KINDS for _, name in photos):
+            raise BadInputError("BAD_DATA_SET", f"{folder} is not a whole set from `sartor synth`")
+        with ThreadPoolExecutor() as pool:
+            self._batches = Batches(list(pool.map(lambda photo: _picture(folder, *photo), photos)), device)
+        self._keypoints, self._values = (
+            torch.tensor(np.array(rows), dtype=torch.float32, device=device)
+            for rows in (
+                [_keypoints(record["photos"][name]) for record, name in photos],
+                [(_values(record, mirrored=False), _values(record, mirrored=True)) for record, _ in photos],
+            )
+        )
+
+    def batch(self, count: int, size: tuple[int, int]) -> tuple[Batch, Truth]:
+        """The batch's first map is the person's alpha."""
+        indices = self._batches.draw(count)
+        batch = self._batches.cut(indices, size)
+        linear, centre = batch.to_picture[..., :2], batch.to_picture[:, None, :, 2]
+        mirrored = linear[:, 0, 0] * linear[:, 1, 1] < 0
+        turn = torch.eye(3, device=linear.device).repeat(count, 1, 1)
+        turn[:, :2, :2] = F.normalize(linear, dim=1).mT * linear.new_tensor([[1, -1], [-1, 1]])  # y is up in 3D
+
+        keypoints = self._keypoints[indices]
+        pixels, points = torch.where(mirrored[:, None, None], keypoints[:, OPPOSITES], keypoints).split([2, 3], 2)
+        pixels = (((pixels - centre) @ linear) / linear.square().sum(1, True) + 1) * linear.new_tensor(size) / 2
+        lines = F.normalize(points[:, ENDS] - points[:, STARTS], dim=2) @ turn.mT
+        values = torch.cat([lines.flatten(1), self._values[indices, mirrored.long()]], 1)
+        values = (values - values.new_tensor(estimate.USUAL)) / values.new_tensor(estimate.UNITS)
+
+        normals, depth = (2 * batch.maps[:, 1:] - 1).split([6, 1], 1)
+        normals = torch.einsum("bij,bsjhw->bsihw", turn, normals.unflatten(1, (2, 3))).flatten(1, 2)
+        return batch, Truth(torch.cat([normals, depth * DEPTH_REACH / DEPTH_UNIT], 1), pixels, values)
+
+
+def _picture(folder: Path, record: Record, name: str) -> Picture:
+    photo, labels, alpha, front, back, depth = (np.array(Image.open(folder / kind / f"{name}.png")) for kind in KINDS)
+    styles = np.where(labels == BACKGROUND, BACKDROP, labels + FIRST_CATEGORY)
+    hips = np.mean([record["photos"][name]["keypoints"][hip][2] for hip in ("left_hip", "right_hip")])
+    ahead = (hips - depth / 1000) * HEIGHT / record["height_m"] / DEPTH_REACH
+    return np.dstack([photo, styles, alpha, front, back, np.round(127.5 * (1 + ahead.clip(-1, 1))).astype(np.uint8)])
+
+
+def _keypoints(photo: Record) -> Float[np.ndarray, "K 5"]:
+    """Pixels, then metres in the camera's frame."""
+    camera, screen = photo["camera"], np.array([photo["keypoints"][name] for name in KEYPOINT_JOINTS])
+    across = (screen[:, :2] - np.divide(camera["size"], 2)) * screen[:, 2:] / camera["focal"]
+    return np.c_[screen[:, :2], across * (1, -1), -screen[:, 2]]
+
+
+def _values(record: Record, mirrored: bool) -> Float[np.ndarray, "N"]:
+    """All of an estimate but its lines."""
+    worn = {layer["category"]: layer["values"] for layer in record["layers"]}
+    angles, garments = np.array(record["angles"]), []
+    for category, name, _ in estimate.PARAMETERS:
+        value = worn.get(category.label, {}).get(opposite(name) if mirrored else name, np.nan)
+        garments.append(-value if mirrored and name == "gap_shift" else value)
+    return np.r_[(pose.mirrored(angles) if mirrored else angles).flatten(), record["shape"], garments]

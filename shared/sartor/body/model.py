@@ -38,6 +38,7 @@ KEYPOINT_JOINTS = {
         }.items()
     },
 }
+KEYPOINT = {name: index for index, name in enumerate(KEYPOINT_JOINTS)}
 
 Shape = Float[np.ndarray, "S"]
 

@@ -8,7 +8,7 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
-from sartor.body.rig import BODY_JOINTS, JOINT_NAMES
+from sartor.body.rig import BODY_JOINTS, JOINT, JOINT_NAMES, opposite
 
 # For the left side and the middle, in degrees: (usual, spread, lowest, highest) of bend, twist and lift.
 # Bend is forwards for the trunk and arms and backwards for the legs; lift is away from the body.
@@ -60,6 +60,12 @@ def _constants() -> tuple[Float[Tensor, "J 3 3"], Float[Tensor, "H 3"]]:
             closing, curl = _HAND[finger]
             fingers.append((closing * (knuckle == "1"), 0, -curl))
     return torch.tensor(np.array(axes), dtype=torch.float32), torch.tensor(fingers).deg2rad()
+
+
+def mirrored(angles: Float[np.ndarray, "A 3"]) -> Float[np.ndarray, "A 3"]:
+    angles = angles[[JOINT[opposite(name)] for name in JOINT_NAMES[:BODY_JOINTS]]]
+    angles[: JOINT["head"] + 1, 1:] *= -1
+    return angles
 
 
 def rotations(angles: Float[Tensor, "*B A 3"]) -> Float[Tensor, "*B J 3"]:

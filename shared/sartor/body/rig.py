@@ -33,6 +33,11 @@ PARENTS = tuple(JOINT.get(parent, -1) for parent in _PARENT_OF.values())
 Weights = Float[np.ndarray, "_ J"]
 
 
+def opposite(name: str) -> str:
+    """The same on the other side."""
+    return name.replace("left", "right") if "left" in name else name.replace("right", "left")
+
+
 @cache
 def limb(root: str) -> list[int]:
     """A joint and all that hang from it."""

@@ -38,11 +38,14 @@ def load_motions(body: BodyModel, *clips: Path) -> list[Motion]:
 
 
 def write_set(
-    folder: Path, count: int, seed: int, clips: Sequence[Path], model_cache: Path, workers: int
+    folder: Path, count: int, seed: int, photos: int, clips: Sequence[Path], model_cache: Path, workers: int
 ) -> Iterator[str]:
     """Yields each subject's name when it is on disk, those of earlier runs first."""
     load_motions(load_body(model_cache), *clips)  # a bad clip is refused before anything is written
-    _claim(folder, {"seed": seed, "clips": [hashlib.sha256(path.read_bytes()).hexdigest() for path in clips]})
+    _claim(
+        folder,
+        {"seed": seed, "photos": photos, "clips": [hashlib.sha256(path.read_bytes()).hexdigest() for path in clips]},
+    )
     missing = []
     for number in range(seed * SEEDS_A_SET, seed * SEEDS_A_SET + count):
         if (folder / "subjects" / f"{_name(number)}.json").exists():
@@ -51,28 +54,33 @@ def write_set(
             missing.append(number)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), cv2.setNumThreads, (0,))
     try:
-        for done in as_completed([pool.submit(_write_subject, folder, x, clips, model_cache) for x in missing]):
+        for done in as_completed([pool.submit(_write_subject, folder, x, photos, clips, model_cache) for x in missing]):
             yield done.result()
     finally:
         pool.shutdown(cancel_futures=True)
 
 
-def subject_files(subject: Subject) -> dict[str, bytes]:
-    """By their paths in a set. The record comes last."""
-    photo, name = photograph(subject, 0), _name(subject.seed)
-    pictures = {
+def subject_files(body: BodyModel, subject: Subject, photo_count: int = 1) -> dict[str, bytes]:
+    """By their paths in a set. The record comes last. Photos after the first are of other fabrics."""
+    name = _name(subject.seed)
+    photos = {name: photograph(subject, 0)}
+    photos |= {f"{name}-{n}": photograph(subject.redyed(body, n), n) for n in range(1, photo_count)}
+    return {
+        **{f"{kind}/{title}.png": _png(x) for title, photo in photos.items() for kind, x in _pictures(photo).items()},
+        f"scans/{name}.ply": scan(subject, 0).to_ply(),
+        f"truth/{name}.glb": write_glb(replace(subject.outfit, camera=photos[name].camera)),
+        f"subjects/{name}.json": json.dumps(_record(subject, photos), default=sorted).encode(),
+    }
+
+
+def _pictures(photo: Photo) -> dict[str, np.ndarray]:
+    return {
         "photos": photo.image,
         "labels": photo.labels,
         "alpha": photo.alpha,
         "front_normals": np.round(127.5 * (photo.front_normals + 1)).astype(np.uint8),
         "back_normals": np.round(127.5 * (photo.back_normals + 1)).astype(np.uint8),
         "depth": np.round(1000 * photo.depth).astype(np.uint16),
-    }
-    return {
-        **{f"{kind}/{name}.png": _png(picture) for kind, picture in pictures.items()},
-        f"scans/{name}.ply": scan(subject, 0).to_ply(),
-        f"truth/{name}.glb": write_glb(replace(subject.outfit, camera=photo.camera)),
-        f"subjects/{name}.json": json.dumps(_record(subject, photo), default=sorted).encode(),
     }
 
 
@@ -84,7 +92,9 @@ def _claim(folder: Path, manifest: dict[str, Any]) -> None:
     text = json.dumps(manifest)
     if (folder / MANIFEST).exists():
         if (folder / MANIFEST).read_text() != text:
-            raise BadInputError("BAD_OUTPUT", f"{folder} holds a set made with another seed or other clips.")
+            raise BadInputError(
+                "BAD_OUTPUT", f"{folder} holds a set made with another seed, number of photos or clips."
+            )
     elif folder.exists() and any(folder.iterdir()):
         raise BadInputError("BAD_OUTPUT", f"{folder} is not empty, and is not a synthetic set.")
     else:
@@ -92,9 +102,10 @@ def _claim(folder: Path, manifest: dict[str, Any]) -> None:
         (folder / MANIFEST).write_text(text)
 
 
-def _write_subject(folder: Path, seed: int, clips: Sequence[Path], model_cache: Path) -> str:
+def _write_subject(folder: Path, seed: int, photos: int, clips: Sequence[Path], model_cache: Path) -> str:
     body = load_body(model_cache)
-    for name, data in subject_files(make_subject(body, seed, motions=load_motions(body, *clips))).items():
+    subject = make_subject(body, seed, motions=load_motions(body, *clips))
+    for name, data in subject_files(body, subject, photos).items():
         draft = (folder / name).with_suffix(".part")
         draft.parent.mkdir(exist_ok=True)
         draft.write_bytes(data)
@@ -106,7 +117,7 @@ def _png(picture: np.ndarray) -> bytes:
     return cv2.imencode(".png", picture[..., ::-1] if picture.ndim == 3 else picture)[1].tobytes()
 
 
-def _record(subject: Subject, photo: Photo) -> dict[str, Any]:
+def _record(subject: Subject, photos: dict[str, Photo]) -> dict[str, Any]:
     return {
         "seed": subject.seed,
         "height_m": subject.outfit.height_m,
@@ -117,6 +128,13 @@ def _record(subject: Subject, photo: Photo) -> dict[str, Any]:
             asdict(design) | {"category": layer.category.label, "style": layer.style}
             for layer, design in zip(subject.outfit.layers[1:], subject.designs, strict=True)
         ],
-        "camera": {"to_world": photo.camera.to_world.tolist(), "focal": photo.camera.focal, "yaw": photo.yaw},
+        "photos": {name: _photo_record(photo) for name, photo in photos.items()},
+    }
+
+
+def _photo_record(photo: Photo) -> dict[str, Any]:
+    camera = photo.camera
+    return {
+        "camera": {"to_world": camera.to_world.tolist(), "focal": camera.focal, "size": camera.size, "yaw": photo.yaw},
         "keypoints": dict(zip(KEYPOINT_JOINTS, photo.keypoints.tolist(), strict=True)),
     }

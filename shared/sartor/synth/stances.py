@@ -7,7 +7,7 @@ import numpy as np
 from jaxtyping import Float
 
 from sartor.body import pose
-from sartor.body.rig import BODY_JOINTS, JOINT, JOINT_NAMES
+from sartor.body.rig import BODY_JOINTS, JOINT, JOINT_NAMES, opposite
 from sartor.motion.anatomy import anatomical_angles
 from sartor.motion.retargeting import Motion
 
@@ -16,7 +16,6 @@ Turns = dict[str, tuple[float, float, float]]  # degrees of bend, twist and lift
 
 CLIP_SHARE = 0.25
 JITTER = 0.3  # of the spread of people's stances
-MIRROR = [JOINT[x.replace("left", "right") if "left" in x else x.replace("right", "left")] for x in JOINT_NAMES]
 
 # name: (how often, turns). Half of all poses are then mirrored.
 LEGS: dict[str, tuple[float, Turns]] = {
@@ -74,10 +73,8 @@ def random_stance(random: np.random.Generator, motions: Sequence[Motion] = ()) -
     angles[0, 1] = 0
     if random.random() < 0.5:
         return Stance(stance.name, angles, stance.wrists)
-    angles = angles[MIRROR[:BODY_JOINTS]]
-    angles[: JOINT["head"] + 1, 1:] *= -1
-    wrists = {"left" if side == "right" else "right": place * (-1, 1, 1) for side, place in stance.wrists.items()}
-    return Stance(stance.name, angles, wrists)
+    wrists = {opposite(side): place * (-1, 1, 1) for side, place in stance.wrists.items()}
+    return Stance(stance.name, pose.mirrored(angles), wrists)
 
 
 def _from_clip(random: np.random.Generator, motions: Sequence[Motion]) -> Stance:
