@@ -1,4 +1,4 @@
-"""The one network of perception: a backbone, and heads for garments, for the surface and for the templates."""
+"""The heads on the shared features: for garments, for the surface and for the templates."""
 
 from __future__ import annotations
 
@@ -10,7 +10,7 @@ from jaxtyping import Float
 from torch import Tensor, nn
 
 from sartor.categories import Category
-from sartor_perception.backbone import Backbone, Features
+from sartor_perception.backbone import Features
 from sartor_perception.estimator import Estimator
 from sartor_perception.layers import CONTEXT_WIDTH, Context, Decoder
 
@@ -30,6 +30,8 @@ class Heads(nn.Module):
     def __init__(self, channels: int) -> None:
         super().__init__()
         self.context = Context(channels)
+        # Garments are learnt from photos and geometry from synthetic people, so each has a context of its own.
+        self.solid_context = Context(channels)
         self.parser = Decoder(CLASSES)
         self.worn = nn.Sequential(nn.Dropout(0.3), nn.Linear(channels + CONTEXT_WIDTH, len(Category)))
         # Front normals and back normals in the camera's frame, then how far the front is before the hips.
@@ -39,19 +41,9 @@ class Heads(nn.Module):
     def worn_logits(self, features: Features, context: Float[Tensor, "B C h w"]) -> Float[Tensor, "B categories"]:
         return self.worn(torch.cat([0.3 * features.summary, context.amax(dim=(2, 3))], dim=1)).float()
 
-
-class Network(nn.Module):
-    def __init__(self, backbone_folder: Path) -> None:
-        super().__init__()
-        self.backbone = Backbone(backbone_folder)
-        self.heads = Heads(self.backbone.channels)
-
     def load(self, path: Path) -> None:
-        self._trained().load_state_dict(safetensors.torch.load_file(path))
+        self.load_state_dict(safetensors.torch.load_file(path))
 
     def weights(self) -> bytes:
-        state = {name: tensor.cpu().contiguous() for name, tensor in self._trained().state_dict().items()}
+        state = {name: tensor.cpu().contiguous() for name, tensor in self.state_dict().items()}
         return safetensors.torch.save({name: x.half() if x.is_floating_point() else x for name, x in state.items()})
-
-    def _trained(self) -> nn.Module:
-        return nn.ModuleDict({"adapters": self.backbone.adapters, "heads": self.heads})

@@ -10,10 +10,11 @@ from jaxtyping import Float, UInt8
 from sartor import estimate
 from sartor.errors import MissingModelError
 from sartor.settings import Settings
+from sartor_perception.backbone import Backbone
 from sartor_perception.layers import double
 from sartor_perception.models import DINOV2
-from sartor_perception.network import DEPTH_UNIT, INPUT_SIZES, PADDING, Network
-from sartor_perception.precision import fast_dtype, fast_precision
+from sartor_perception.network import DEPTH_UNIT, INPUT_SIZES, PADDING, Heads
+from sartor_perception.precision import fast_precision
 from sartor_perception.window import Window
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "parser.safetensors"
@@ -38,10 +39,10 @@ class Parser:
             raise MissingModelError(
                 "MODEL_MISSING", f"there are no weights at {weights}: `sartor train parser` makes them"
             )
-        self._device, self._network = torch.device(settings.device), Network(DINOV2.fetch(settings.cache))
-        self._network.load(weights)
-        self._network.backbone.freeze(fast_dtype(self._device))
-        self._network.to(self._device).eval()
+        self._device = torch.device(settings.device)
+        self._backbone = Backbone(DINOV2.fetch(settings.cache), self._device)
+        self._heads = Heads(self._backbone.channels).to(self._device).eval()
+        self._heads.load(weights)
 
     @torch.inference_mode()
     def parse(self, pixels: UInt8[np.ndarray, "H W 3"], person: Float[np.ndarray, "N 2"]) -> Parse:
@@ -50,11 +51,11 @@ class Parser:
         step, size = min((float(((high - low) / size).max()), size) for size in INPUT_SIZES)
         window = Window((low + high) / 2, ROOM * step, size)
         image = torch.from_numpy(window.cut(pixels, PADDING)).to(self._device).permute(2, 0, 1)[None] / 255
-        features, heads = self._network.backbone(image), self._network.heads
+        features, heads = self._backbone(image), self._heads
         with fast_precision(self._device):
-            context = heads.context(features)
-            logits, worn = heads.parser(context, features.image), heads.worn_logits(features, context)
-            surface, guess = heads.surface(context, features.image), heads.estimator(context)
+            context, solid = heads.context(features), heads.solid_context(features)
+            logits, worn = heads.parser(context, image), heads.worn_logits(features, context)
+            surface, guess = heads.surface(solid, image), heads.estimator(solid)
         probabilities, surface_maps = (
             _array(x.permute(0, 2, 3, 1)) for x in (double(logits).softmax(1), double(surface))
         )

@@ -20,8 +20,6 @@ from sartor_reconstruction.surfaces import Mesh
 Term = Callable[[Sequence[Mesh]], Float[Tensor, ""]]
 
 PENETRATION_STIFFNESS = 1500.0
-NORMAL_WEIGHT = 1.5
-TEMPLATE_WEIGHT = 0.3
 TEMPLATE_VIEWS = 8
 TEMPLATE_SIZE = (96, 160)
 
@@ -31,9 +29,9 @@ def silhouette(templates: Outfit, observation: Observation, size: int, device: s
     return lambda meshes: silhouettes.loss(torch.cat([mesh.posed for mesh in meshes]))
 
 
-def normals(templates: Outfit, observation: Observation, device: str) -> Term:
+def normals(templates: Outfit, observation: Observation, weight: float, device: str) -> Term:
     maps = NormalMaps(templates.layers, observation, templates.camera, 8, device)
-    return lambda meshes: NORMAL_WEIGHT * maps.loss(torch.cat([mesh.posed for mesh in meshes]))
+    return lambda meshes: weight * maps.loss(torch.cat([mesh.posed for mesh in meshes]))
 
 
 def penetration(templates: Outfit) -> Term:
@@ -41,7 +39,7 @@ def penetration(templates: Outfit) -> Term:
     return lambda meshes: PENETRATION_STIFFNESS * contacts.loss(torch.cat([mesh.posed for mesh in meshes]))
 
 
-def template(templates: Outfit, number: int, random: np.random.Generator, device: str) -> Term:
+def template(templates: Outfit, number: int, weight: float, random: np.random.Generator, device: str) -> Term:
     """Equations 1 and 2 of DeClotH: from all round, a layer alone keeps its template's silhouette."""
     layer = templates.layers[number]
     posed, faces = templates.posed(layer), torch.from_numpy(layer.faces).to(device)
@@ -52,7 +50,7 @@ def template(templates: Outfit, number: int, random: np.random.Generator, device
     def term(meshes: Sequence[Mesh]) -> Float[Tensor, ""]:
         view = random.integers(TEMPLATE_VIEWS)
         coverage, pixel_area = _coverage(meshes[number].posed, meshes[number].faces, cameras[view])
-        return TEMPLATE_WEIGHT * pixel_area * (coverage - targets[view]).square().sum()
+        return weight * pixel_area * (coverage - targets[view]).square().sum()
 
     return term
 

@@ -13,7 +13,7 @@ MOMENTUM = 0.7
 def optimise(surfaces: Sequence[Surface], terms: Sequence[Term], steps: int, progress: Callable[[float], None]) -> None:
     """Plain momentum rather than Adam, which would move unseen cloth as fast as cloth that the photo pulls on."""
     optimiser = torch.optim.SGD([x for surface in surfaces for x in surface.parameters], 1.0, momentum=MOMENTUM)
-    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1.0, 2.5 * (1 - step / steps)))
+    schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, lambda step: min(1.0, 2.5 * (1 - step / max(steps, 1))))
     for step in range(steps):
         meshes = [surface.mesh() for surface in surfaces]
         optimiser.zero_grad()

@@ -25,6 +25,9 @@ class Schedule:
     steps: int
     size: int  # pixels
     contact_rounds: int
+    cloth_template: float = 0.3  # this and the next two weigh terms of the loss against the silhouette
+    body_template: float = 0.3
+    normals: float = 1.5
 
 
 SCHEDULES = {Preset.PREVIEW: Schedule(16, 288, 6), Preset.STANDARD: Schedule(64, 480, 12)}
@@ -37,9 +40,10 @@ def reconstruct(
     options: ReconstructionOptions,
     device: str,
     progress: Callable[[float], None],
+    schedule: Schedule | None = None,
 ) -> Outfit:
-    random = np.random.default_rng(options.seed)
-    schedule = SCHEDULES[options.preset]
+    """`schedule` replaces the preset's."""
+    random, schedule = np.random.default_rng(options.seed), schedule or SCHEDULES[options.preset]
     outfit = refined(templates, observation, schedule, random, device, lambda done: progress(GEOMETRY_SHARE * done))
     projector = Projector(photo, observation, outfit)
     kept = [x for x in outfit.layers if x.category in (Category.BODY, *options.only) or not options.only]
@@ -63,9 +67,11 @@ def refined(
     terms = [
         losses.silhouette(templates, observation, schedule.size, device),
         losses.penetration(templates),
-        *(losses.template(templates, number, random, device) for number in range(len(surfaces))),
     ]
+    for number in range(len(surfaces)):
+        weight = schedule.cloth_template if number else schedule.body_template
+        terms.append(losses.template(templates, number, weight, random, device))
     if observation.normals is not None:
-        terms.append(losses.normals(templates, observation, device))
+        terms.append(losses.normals(templates, observation, schedule.normals, device))
     optimise(surfaces, terms, schedule.steps, progress)
     return untangled(replace(templates, layers=tuple(x.layer() for x in surfaces)), schedule.contact_rounds)

@@ -15,6 +15,7 @@ from sartor.geometry.mesh import Scalars, unit, vertex_areas, vertex_normals
 from sartor.observation import BACKGROUND, UNKNOWN, Observation
 from sartor.outfit import Outfit
 from sartor.rendering.rasteriser import rasterise
+from sartor_templates.wardrobe import expected
 
 USUAL_ORDER = (
     Category.HOSIERY, Category.SHOES, Category.PANTS, Category.SKIRT, Category.DRESS, Category.TOP, Category.OUTER,
@@ -63,7 +64,9 @@ def fit_cuts(
     for category in order:
         hiding = order[order.index(category) + 1 :]
         hiding = [other for other in hiding if (category, other) != (Category.SHOES, Category.PANTS)]
-        fitted[category] = garments[category] | _best_cut(category, sightings[category], hiding)
+        fitted[category] = garments[category] | _best_cut(
+            category, sightings[category], hiding, expected(category, observation)
+        )
     _join_at_waist(fitted, order)
     _join_at_ankle(fitted, order)
     if hair := fitted.get(Category.HAIR):  # hair that hangs in front or beside the neck also hangs behind
@@ -71,7 +74,7 @@ def fit_cuts(
     return {category: fitted[category] for category in order}
 
 
-def _best_cut(category: Category, sighting: Sighting, hiding: list[Category]) -> Values:
+def _best_cut(category: Category, sighting: Sighting, hiding: list[Category], prior: Values) -> Values:
     """Coordinate search for the most agreeing area."""
     vote = np.where(np.isin(sighting.label, [*hiding, UNKNOWN]), 0.0, -1.0)
     vote[sighting.label == BACKGROUND], vote[sighting.label == category] = -BACKGROUND_TRUST, 1.0
@@ -81,7 +84,7 @@ def _best_cut(category: Category, sighting: Sighting, hiding: list[Category]) ->
 
     def score(values: Values) -> float:
         cloth = np.min([cut(chart, values) for cut in PATTERNS[category]], 0)
-        strain = sum(((values[name] - span.usual) / (span.high - span.low)) ** 2 for name, span in ranges.items())
+        strain = sum(((values[name] - prior[name]) / (span.high - span.low)) ** 2 for name, span in ranges.items())
         if "strapless" in ranges:  # a few stray labels must not take the sleeves off a top that a coat hides
             strain += 6 * values["strapless"] + (min(values["sleeve"] - 0.05, 0) / 0.07) ** 2
         return float(vote @ np.clip(0.5 + cloth / 0.016, 0, 1)) - PRIOR_AREA * strain
@@ -96,7 +99,7 @@ def _best_cut(category: Category, sighting: Sighting, hiding: list[Category]) ->
                 values = max([values, *(values | {name: float(value)} for value in grid)], key=score)
         return values
 
-    starts = [{name: span.usual for name, span in ranges.items()}]
+    starts = [{name: prior[name] for name in ranges}]
     if category is Category.OUTER:  # from a narrow gap, a wide-open coat looks like a short one
         starts.append(starts[0] | dict.fromkeys(OPENING_HEIGHTS, 0.15))
     if category is Category.HAIR:

@@ -6,7 +6,7 @@ from sartor.body.model import BodyModel
 from sartor.categories import Category
 from sartor.contact.resolving import nested, untangled
 from sartor.errors import BadInputError
-from sartor.garments.parameters import POCKETS, Values, usual
+from sartor.garments.parameters import POCKETS, Values
 from sartor.garments.tailor import Tailor
 from sartor.observation import Observation
 from sartor.options import Preset, ReconstructionOptions
@@ -17,7 +17,7 @@ from sartor_templates.figure import Figure
 from sartor_templates.hands import pockets, with_hands_on_skin
 from sartor_templates.keypoint_fit import KeypointFit
 from sartor_templates.silhouette_fit import fit_silhouettes
-from sartor_templates.wardrobe import layers_of
+from sartor_templates.wardrobe import expected, layers_of
 
 USUAL_FOCAL_LENGTH = 1.6  # times the photo's longer side: a 58 mm lens
 ROUNDS = {Preset.PREVIEW: (25,), Preset.STANDARD: (35, 35)}  # steps of the silhouette fit between fits of the cuts
@@ -45,7 +45,7 @@ def fit_templates(body: BodyModel, observation: Observation, options: Reconstruc
     keypoints = KeypointFit(body, with_hands_on_skin(observation), camera)
     figure = keypoints.solve()
     worn = layers_of(figure.wearing((Tailor(body, figure.shape.numpy()).bare(),), camera), observation)
-    garments = {category: usual(category) for category in worn}
+    garments = {category: expected(category, observation) for category in worn}
     for steps in ROUNDS[options.preset]:
         outfit, tailor = dress(figure, garments)
         figure, garments = fit_silhouettes(

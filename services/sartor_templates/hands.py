@@ -24,7 +24,7 @@ FURTHEST_MISS = 0.22
 
 def with_hands_on_skin(observation: Observation) -> Observation:
     """Moves a hand that has no skin under it to a spare patch of skin, or distrusts it if it is off the person."""
-    points, metre = observation.on_labels(observation.keypoints), _metre(observation)
+    points, metre = observation.on_labels(observation.keypoints), pixels_per_metre(observation)
     _, _, stats, centres = cv2.connectedComponentsWithStats((observation.labels == Category.BODY).astype(np.uint8))
     areas = stats[1:, cv2.CC_STAT_AREA] / metre**2
     patches = centres[1:][(areas > SMALLEST_HAND) & (areas < LARGEST_HAND)]
@@ -58,7 +58,7 @@ def pockets(figure: Outfit, observation: Observation) -> dict[str, Category]:
     return found
 
 
-def _metre(observation: Observation) -> float:
+def pixels_per_metre(observation: Observation) -> float:
     """In pixels of the label map. A trunk that leans towards the camera looks short, hence the floor."""
     points = observation.on_labels(observation.keypoints)
     trunk = np.linalg.norm(points[SHOULDERS].mean(0) - points[HIPS].mean(0))
@@ -67,5 +67,7 @@ def _metre(observation: Observation) -> float:
 
 def _shares_around(observation: Observation, point: Float[np.ndarray, "2"]) -> Float[np.ndarray, "256"]:
     rows, columns = np.arange(len(observation.labels))[:, None], np.arange(observation.labels.shape[1])
-    around = observation.labels[np.hypot(columns - point[0], rows - point[1]) < HAND_RADIUS * _metre(observation)]
+    around = observation.labels[
+        np.hypot(columns - point[0], rows - point[1]) < HAND_RADIUS * pixels_per_metre(observation)
+    ]
     return np.bincount(around, minlength=256) / max(len(around), 1)

@@ -6,34 +6,15 @@ from jaxtyping import Float
 from torch import Tensor
 
 from sartor.body import pose, rig
-from sartor.body.model import KEYPOINT, KEYPOINT_JOINTS, SHAPES, BodyModel
+from sartor.body.model import KEYPOINT, BodyModel
 from sartor.body.rig import SIDES
+from sartor.estimate import ENDS, STARTS
 from sartor.geometry.mesh import ramp, unit
 from sartor.observation import Observation
 from sartor.rendering.camera import Camera
+from sartor_templates.cues import LANDMARK_NUMBERS, Belief, cues_of
 from sartor_templates.figure import Figure
 
-# BlazePose's numbers for the left and the right one, and how far in metres it is usually from ours.
-LANDMARKS = {
-    "nose": (0, 0, 0.008), "eye": (2, 5, 0.008), "ear": (7, 8, 0.016), "shoulder": (11, 12, 0.025),
-    "elbow": (13, 14, 0.02), "wrist": (15, 16, 0.018), "index": (19, 20, 0.035), "little": (17, 18, 0.035),
-    "hip": (23, 24, 0.04), "knee": (25, 26, 0.028), "ankle": (27, 28, 0.022), "heel": (29, 30, 0.03),
-    "toe": (31, 32, 0.025),
-}  # fmt: skip
-LANDMARK_NUMBERS = [int(LANDMARKS[name.split("_")[-1]][name.startswith("right")]) for name in KEYPOINT_JOINTS]
-LANDMARK_ERRORS = np.array([LANDMARKS[name.split("_")[-1]][2] for name in KEYPOINT_JOINTS])
-# Lines whose slope in depth BlazePose estimates: its bias and usual error, as sines, measured on synthetic people.
-LINES = {
-    **{(f"left_{x}", f"right_{x}"): (0.0, error) for x, error in (("shoulder", 0.12), ("hip", 0.12), ("ear", 0.15))},
-    **{
-        (f"{side}_{start}", f"{side}_{end}"): (bias, error)
-        for side in SIDES
-        for start, end, bias, error in (
-            ("shoulder", "elbow", 0.0, 0.24), ("elbow", "wrist", 0.12, 0.3), ("hip", "knee", 0.0, 0.17),
-            ("knee", "ankle", -0.18, 0.17), ("heel", "toe", -0.06, 0.2),
-        )
-    },
-}  # fmt: skip
 LIMIT_SOFTNESS = np.radians(1.5)
 TILT_SPREAD = np.radians([5.0, 1.5])
 STEPS = 25
@@ -44,18 +25,12 @@ class KeypointFit:
 
     def __init__(self, body: BodyModel, observation: Observation, camera: Camera) -> None:
         self._body, self._camera = body, camera
-        seen, self._guess = observation.keypoints[LANDMARK_NUMBERS], observation.keypoints_3d[LANDMARK_NUMBERS]
-        x, y = seen.T
-        in_photo = (x >= 0) & (y >= 0) & (x <= camera.size[0]) & (y <= camera.size[1])
-        trust = np.interp(observation.confidence[LANDMARK_NUMBERS], (0, 0.02, 1), (0.01, 0.3, 1)) * np.where(
-            in_photo, 1, 0.15
+        self._cues, self._guess = (
+            cues_of(observation, body.source == "anny"),
+            observation.keypoints_3d[LANDMARK_NUMBERS],
         )
-        self._starts, self._ends = ([KEYPOINT[line[k]] for line in LINES] for k in (0, 1))
-        self._seen = torch.tensor(seen, dtype=torch.float32)
-        self._precision = torch.tensor(trust / LANDMARK_ERRORS, dtype=torch.float32)
-        bias, error = np.array(list(LINES.values())).T
-        self._slopes = torch.tensor(unit(self._guess[self._ends] - self._guess[self._starts])[:, 2] - bias).float()
-        self._slope_precision = torch.tensor(trust[self._ends] / error, dtype=torch.float32)
+        seen = observation.keypoints[LANDMARK_NUMBERS]
+        in_photo = ((seen >= 0) & (seen <= camera.size)).all(1)
         thighs = unit(np.stack([self._between(f"{side}_knee", f"{side}_hip") for side in SIDES]))
         knees_in_photo = in_photo[[KEYPOINT[f"{side}_knee"] for side in SIDES]].any()
         self._standing = float(ramp(thighs[:, 1].max(keepdims=True), 0.6, 0.8)[0]) if knees_in_photo else 1.0
@@ -64,18 +39,17 @@ class KeypointFit:
         upright = figure.keypoints(transforms)
         points = rig.apply(figure.to_camera()[..., None, :, :].expand(*upright.shape, 4), upright)
         screen = self._camera.project(points)
-        miss = (screen[..., :2] - self._seen.to(screen)) * screen[..., 2:] / self._camera.focal
-        lines = torch.nn.functional.normalize(points[..., self._ends, :] - points[..., self._starts, :], dim=-1)
-        usual, spread, lowest, highest = (x.to(screen) for x in (pose.USUAL, pose.SPREAD, pose.LOWEST, pose.HIGHEST))
-        angles = figure.angles
+        lines = torch.nn.functional.normalize(points[..., ENDS, :] - points[..., STARTS, :], dim=-1)
+        cues, angles, lowest, highest = self._cues, figure.angles, pose.LOWEST.to(screen), pose.HIGHEST.to(screen)
+        miss = _surprise(screen[..., :2], cues.keypoints) * screen[..., 2:] / self._camera.focal
         return torch.cat(
             [
-                _robust(miss * self._precision.to(miss)[:, None], 2).flatten(-2),
-                _robust((lines[..., 2] - self._slopes.to(lines)) * self._slope_precision.to(lines), 2),
-                _robust((angles - usual) / spread, 1.5).flatten(-2),
+                _robust(miss, 2).flatten(-2),
+                _robust(_surprise(lines[..., 2], cues.slopes), 2),
+                _robust(_surprise(angles, cues.angles), 1.5).flatten(-2),
                 ((angles - angles.clamp(lowest, highest)) / LIMIT_SOFTNESS).flatten(-2),
                 self._balance(upright),
-                figure.shape,
+                _surprise(figure.shape, cues.shape),
                 figure.tilt / screen.new_tensor(TILT_SPREAD),
             ],
             -1,
@@ -119,16 +93,20 @@ class KeypointFit:
         return self._guess[KEYPOINT[end]] - self._guess[KEYPOINT[start]]
 
     def _start(self) -> Float[Tensor, "P"]:
-        across = self._between("right_shoulder", "left_shoulder") + self._between("right_hip", "left_hip")
-        angles = pose.USUAL.clone()
-        angles[0, 1] = float(np.arctan2(-across[2], across[0]))
+        seen, angles = self._cues.keypoints.value, self._cues.angles.value.copy()
+        across = seen[STARTS[:2]] - seen[ENDS[:2]]  # shoulders and hips
+        towards = float(np.clip(-self._cues.slopes.value[:2].mean(), -0.95, 0.95))
+        angles[0, 1] = np.arctan2(-towards, np.copysign(np.sqrt(1 - towards**2), across[:, 0].sum()))
         for side in SIDES:
-            angles[rig.JOINT[f"{side}_upper_leg"], 0] -= 1.4 * (1 - self._standing)
-            angles[rig.JOINT[f"{side}_lower_leg"], 0] += 1.4 * (1 - self._standing)
-        seen = self._seen.numpy()
+            thigh, shin = (rig.JOINT[f"{side}_{x}_leg"] for x in ("upper", "lower"))
+            angles[[thigh, shin], 0] += (1 - self._standing) * ((-1.4, 1.4) - angles[[thigh, shin], 0])
         depth = self._camera.focal * np.linalg.norm(self._guess[:, :2].std(0)) / np.linalg.norm(seen.std(0))
         x, y = (seen[[KEYPOINT["left_hip"], KEYPOINT["right_hip"]]].mean(0) - self._camera.centre) / self._camera.focal
-        return torch.tensor([*angles.flatten().tolist(), *[0] * SHAPES, x, -y, np.log(depth), 0, 0]).double()
+        return torch.tensor([*angles.flatten(), *self._cues.shape.value, x, -y, np.log(depth), 0, 0]).double()
+
+
+def _surprise(values: Tensor, belief: Belief) -> Tensor:
+    return (values - values.new_tensor(belief.value)) / values.new_tensor(belief.spread)
 
 
 def _robust(residuals: Tensor, scale: float) -> Tensor:

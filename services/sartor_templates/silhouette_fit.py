@@ -22,6 +22,7 @@ from sartor.rendering.normal_maps import NormalMaps
 from sartor.rendering.silhouettes import Silhouettes
 from sartor_templates.figure import Figure
 from sartor_templates.keypoint_fit import KeypointFit
+from sartor_templates.wardrobe import expected
 
 SIZE = 288  # pixels
 SILHOUETTE_WEIGHT = 500.0  # a square metre of wrong labels, against squared keypoint residuals
@@ -63,7 +64,9 @@ def fit_silhouettes(
     basis = tensor(np.vstack([body.vertex_basis[1:, nearest_skin], moves])).flatten(1)
     start_rest, weights = tensor(rest), tensor(np.vstack([layer.weights for layer in layers]))
     start_ease, usual, low, high = (
-        tensor([(x.parameters[n], s.usual, s.low, s.high) for x, n, s in eases]).view(-1, 4).T
+        tensor([(x.parameters[n], expected(x.category, observation)[n], s.low, s.high) for x, n, s in eases])
+        .view(-1, 4)
+        .T
     )
     ease_spread = EASE_SPREAD * (high - low)
     start = Figure(body, figure.vector.to(device))

@@ -3,12 +3,24 @@
 import numpy as np
 
 from sartor.categories import Category
+from sartor.estimate import Estimate
+from sartor.garments.parameters import Values, usual
 from sartor.observation import UNKNOWN, Observation
 from sartor.outfit import Outfit
 
 # Heights on the body at rest.
 THIGHS, FEET, CROWN = (0.6, 0.8), (0.0, 0.08), (1.66, 1.7)
+ESTIMATE_TRUST = 0.7  # ClothNet has only seen synthetic clothes
 OVER_THIGHS = {Category.PANTS, Category.SKIRT, Category.DRESS}
+
+
+def expected(category: Category, observation: Observation) -> Values:
+    """Where a garment's fit starts, and what it falls back on where the photo shows nothing."""
+    if observation.estimate is None:
+        return usual(category)
+    estimate = Estimate(observation.estimate).garment(category)
+    values = {name: x + ESTIMATE_TRUST * (estimate[name] - x) for name, x in usual(category).items()}
+    return values | {name: 0.0 for name in ("strapless",) if name in values}
 
 
 def layers_of(figure: Outfit, observation: Observation) -> set[Category]:

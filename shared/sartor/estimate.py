@@ -6,8 +6,8 @@ import numpy as np
 from jaxtyping import Float
 
 from sartor.body import pose
-from sartor.body.model import SHAPES
-from sartor.body.rig import BODY_JOINTS, SIDES
+from sartor.body.model import KEYPOINT, SHAPES
+from sartor.body.rig import BODY_JOINTS, SIDES, opposite
 from sartor.categories import Category
 from sartor.garments.parameters import CUTS, EASES, Values
 
@@ -23,6 +23,8 @@ LINES = (
         )
     ),
 )  # fmt: skip
+STARTS, ENDS = ([KEYPOINT[name] for name in names] for names in zip(*LINES, strict=True))
+OPPOSITES = [KEYPOINT[opposite(name)] for name in KEYPOINT]
 PARAMETERS = tuple((x, name, span) for x in CUTS for name, span in (CUTS[x] | EASES[x]).items())
 SIZES = (3 * len(LINES), 3 * BODY_JOINTS, SHAPES, len(PARAMETERS))
 
@@ -51,14 +53,10 @@ class Estimate:
     def shape(self) -> Float[np.ndarray, "2 S"]:
         return self._part(2)
 
-    def garment(self, category: Category) -> tuple[Values, Values]:
-        own = [
-            (name, span, *x)
-            for (owner, name, span), x in zip(PARAMETERS, self._part(3).T.tolist(), strict=True)
-            if owner is category
-        ]
-        values = {name: min(max(value, span.low), span.high) for name, span, value, _ in own}
-        return values, {name: error for name, _, _, error in own}
+    def garment(self, category: Category) -> Values:
+        """Each parameter, within its range."""
+        values = zip(PARAMETERS, self._part(3)[0], strict=True)
+        return {name: float(np.clip(x, span.low, span.high)) for (owner, name, span), x in values if owner is category}
 
     def _part(self, number: int) -> Float[np.ndarray, "2 N"]:
         return np.split(self.vector, np.cumsum(SIZES), axis=1)[number]

@@ -15,13 +15,16 @@ from sartor_perception.training import parser as training
     [("", {"seed": 0}), ("--steps 3 --batch-size 2 --seed 1", {"steps": 3, "batch_size": 2, "seed": 1})],
 )
 def test_training_gets_only_the_options_given(tmp_path, monkeypatch, options, passed):
-    monkeypatch.setattr(training, "train_parser", create_autospec(training.train_parser))
-    result = CliRunner().invoke(app, ["train", "parser", "data", "-o", str(tmp_path / "w"), *options.split()])
-    assert result.exit_code == 0
-    training.train_parser.assert_called_once_with(Path("data"), tmp_path / "w", ANY, ANY, synthetic=None, **passed)
+    monkeypatch.setattr(
+        training, "train_parser", create_autospec(training.train_parser, return_value=[b"early", b"last"])
+    )
+    command = ["train", "parser", "data", "--synthetic", "set", "-o", str(tmp_path / "w"), *options.split()]
+    assert CliRunner().invoke(app, command).exit_code == 0
+    training.train_parser.assert_called_once_with(Path("data"), Path("set"), ANY, start=None, **passed)
+    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("w", b"last")]
 
 
-@pytest.mark.parametrize("command", ["sample -o person.jpg", "train parser data -o person.jpg/weights"])
+@pytest.mark.parametrize("command", ["sample -o person.jpg", "train parser data --synthetic set -o person.jpg/weights"])
 def test_a_bad_output_is_refused_before_the_work(sartor, tmp_path, command):
     result = sartor(*command.split())
     assert result.returncode == 2

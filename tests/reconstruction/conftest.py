@@ -13,8 +13,8 @@ from sartor.outfit import joined
 from sartor.rendering.pictures import picture
 from sartor.rendering.rasteriser import rasterise
 from sartor.sample import sample_outfit
+from sartor_templates.cues import LANDMARK_NUMBERS
 from sartor_templates.fitting import fit_templates
-from sartor_templates.keypoint_fit import LANDMARK_NUMBERS
 
 
 def _labels(outfit):

@@ -26,8 +26,8 @@ def run(line):
 
 
 @pytest.fixture(scope="module")
-def files(subject):
-    return subject_files(subject)
+def files(body, subject):
+    return subject_files(body, subject, 2)
 
 
 @pytest.fixture
@@ -41,14 +41,14 @@ def data(tmp_path, files):
 
 def test_a_set_resumes_and_another_process_makes_the_same_subject(tmp_path, subject, files):
     (tmp_path / "set/subjects").mkdir(parents=True)
-    (tmp_path / "set/set.json").write_text('{"seed": 0, "clips": []}')
+    (tmp_path / "set/set.json").write_text('{"seed": 0, "photos": 2, "clips": []}')
     for number in range(subject.seed):
         (tmp_path / f"set/subjects/{number:07d}.json").write_text("from an earlier run")
-    assert run(f"synth -n {subject.seed + 1} -o set").stdout == f"set: {subject.seed + 1} subjects\n"
-    assert len(list(tmp_path.glob("set/truth/*"))) == 1
+    assert run(f"synth -n {subject.seed + 1} --photos 2 -o set").stdout == f"set: {subject.seed + 1} subjects\n"
+    assert [len(list(tmp_path.glob(f"set/{kind}/*"))) for kind in ("truth", "photos")] == [1, 2]
     assert [name for name, content in files.items() if (tmp_path / "set" / name).read_bytes() != content] == []
     with refused(BadInputError, "BAD_OUTPUT"):
-        run("synth -n 1 -o set --seed 1")
+        run("synth -n 1 -o set --photos 2 --seed 1")
 
 
 def test_synth_refuses_before_it_writes(tmp_path, body):

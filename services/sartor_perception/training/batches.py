@@ -52,8 +52,8 @@ class Batches:
         self._boxes, self._sizes = (torch.tensor(rows, device=device).float() for rows in (boxes, sizes))
         self._stretch = stretch
 
-    def draw(self, count: int) -> Int[Tensor, "B"]:
-        return torch.randint(len(self._canvases), (count,), device=self._canvases.device)
+    def shuffled(self) -> Int[Tensor, "N"]:
+        return torch.randperm(len(self._canvases), device=self._canvases.device)
 
     def cut(self, indices: Int[Tensor, "B"], size: tuple[int, int]) -> Batch:
         """Framed about as perception frames a person. Some photos end at the waist or the knees."""
@@ -81,7 +81,7 @@ class Batches:
 
     def scenery(self, count: int, size: tuple[int, int]) -> Float[Tensor, "B 3 H W"]:
         """What is left of the person in each of some pictures, mirrored to and fro to fill a view."""
-        indices = self.draw(count)
+        indices = self.shuffled().repeat(count)[:count]
         margin, height = self._boxes[indices, 0, None, None].clamp(min=1), self._sizes[indices, 1, None, None]
         y, x = torch.meshgrid(*(torch.arange(side, device=indices.device) + 0.5 for side in size[::-1]), indexing="ij")
         x, y = ((axis * height / size[1]) for axis in (x, y))

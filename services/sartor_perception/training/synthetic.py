@@ -11,23 +11,22 @@ from typing import Any
 import numpy as np
 import torch
 import torch.nn.functional as F
-from jaxtyping import Float
+from jaxtyping import Float, Int
 from PIL import Image
 from torch import Tensor
 
 from sartor import estimate
 from sartor.body import pose
-from sartor.body.model import HEIGHT, KEYPOINT, KEYPOINT_JOINTS
+from sartor.body.model import HEIGHT, KEYPOINT_JOINTS
 from sartor.body.rig import opposite
 from sartor.errors import BadInputError
+from sartor.estimate import ENDS, OPPOSITES, STARTS
 from sartor.observation import BACKGROUND
 from sartor_perception.network import DEPTH_UNIT
 from sartor_perception.training.batches import BACKDROP, FIRST_CATEGORY, Batch, Batches, Picture
 
 KINDS = ("photos", "labels", "alpha", "front_normals", "back_normals", "depth")
 DEPTH_REACH = 0.8  # metres either side of the hips that a byte spans
-OPPOSITES = [KEYPOINT[opposite(name)] for name in KEYPOINT_JOINTS]
-STARTS, ENDS = ([KEYPOINT[name] for name in names] for names in zip(*estimate.LINES, strict=True))
 
 Record = dict[str, Any]
 
@@ -55,13 +54,15 @@ class SyntheticPeople:
             )
         )
 
-    def batch(self, count: int, size: tuple[int, int]) -> tuple[Batch, Truth]:
+    def shuffled(self) -> Int[Tensor, "N"]:
+        return self._batches.shuffled()
+
+    def batch(self, indices: Int[Tensor, "B"], size: tuple[int, int]) -> tuple[Batch, Truth]:
         """The batch's first map is the person's alpha."""
-        indices = self._batches.draw(count)
         batch = self._batches.cut(indices, size)
         linear, centre = batch.to_picture[..., :2], batch.to_picture[:, None, :, 2]
         mirrored = linear[:, 0, 0] * linear[:, 1, 1] < 0
-        turn = torch.eye(3, device=linear.device).repeat(count, 1, 1)
+        turn = torch.eye(3, device=linear.device).repeat(len(indices), 1, 1)
         turn[:, :2, :2] = F.normalize(linear, dim=1).mT * linear.new_tensor([[1, -1], [-1, 1]])  # y is up in 3D
 
         keypoints = self._keypoints[indices]

@@ -42,10 +42,8 @@ def write_set(
 ) -> Iterator[str]:
     """Yields each subject's name when it is on disk, those of earlier runs first."""
     load_motions(load_body(model_cache), *clips)  # a bad clip is refused before anything is written
-    _claim(
-        folder,
-        {"seed": seed, "photos": photos, "clips": [hashlib.sha256(path.read_bytes()).hexdigest() for path in clips]},
-    )
+    digests = [hashlib.sha256(path.read_bytes()).hexdigest() for path in clips]
+    _claim(folder, {"seed": seed, "photos": photos, "clips": digests})
     missing = []
     for number in range(seed * SEEDS_A_SET, seed * SEEDS_A_SET + count):
         if (folder / "subjects" / f"{_name(number)}.json").exists():
