@@ -6,8 +6,9 @@ GENERATED := shared/sartor/v1
 SAMPLE := out/figure.png
 PHOTO ?= $(SAMPLE)
 OUT ?= out/
+SAM_VENV ?= build/segment-anything
 
-.PHONY: install run test lint generate bench constraints
+.PHONY: install install-smplh run test test-segment-anything lint generate bench constraints
 .DELETE_ON_ERROR:
 
 install: $(INSTALLED)
@@ -16,6 +17,10 @@ $(INSTALLED): pyproject.toml constraints.txt
 	test -x $(BIN)/python || $(PYTHON) -m venv .venv
 	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[dev]'
 	touch $@
+
+# Only on request, as its licence is non-commercial. `make test` then runs its tests too.
+install-smplh: $(INSTALLED)
+	$(BIN)/pip install --quiet --constraint constraints.txt --editable '.[smplh]'
 
 node_modules/.package-lock.json: package-lock.json
 	npm ci --no-audit --no-fund
@@ -29,6 +34,17 @@ endif
 
 test: $(INSTALLED) node_modules/.package-lock.json
 	$(BIN)/pytest $(ARGS)
+
+# In an environment of its own, where torchvision chooses the build of torch that it needs.
+$(SAM_VENV)/.installed: pyproject.toml constraints.txt
+	$(PYTHON) -m venv $(SAM_VENV)
+	grep -v '^torch==' constraints.txt > $(SAM_VENV)/constraints.txt
+	$(SAM_VENV)/bin/pip install --quiet --no-compile --constraint $(SAM_VENV)/constraints.txt \
+		--editable '.[segment-anything]' beartype pytest
+	touch $@
+
+test-segment-anything: $(SAM_VENV)/.installed
+	$(SAM_VENV)/bin/pytest tests/perception/test_sam.py $(ARGS)
 
 # make bench [PHOTOS='a.jpg b.jpg'] [ARGS='--way cli']
 bench: $(INSTALLED)

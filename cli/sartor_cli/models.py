@@ -68,5 +68,5 @@ def pull() -> None:
 
     settings = Settings()
     models.pull(settings)
-    load_body(settings.cache)
+    load_body(settings.cache, settings.smplh_model)
     print(f"The models are in {settings.cache}")

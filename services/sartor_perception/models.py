@@ -1,14 +1,16 @@
-"""The pretrained models that perception downloads, each pinned to exact contents."""
+"""The pretrained models that perception downloads. Those that Sartor chooses are pinned to exact contents."""
 
 from __future__ import annotations
 
 import hashlib
+import importlib
 import subprocess
 import sys
 import tempfile
 import zipfile
 from dataclasses import dataclass
 from pathlib import Path
+from types import ModuleType
 from typing import TYPE_CHECKING
 
 import huggingface_hub
@@ -62,12 +64,39 @@ def fetch_blazepose(cache: Path) -> tuple[Path, Path]:
     return detector, landmarks
 
 
+def fetch_marigold(name: str, cache: Path) -> Path:
+    """The folder of a pipeline that the user chose, as a folder, NAME or NAME@COMMIT."""
+    diffusers = import_extra("diffusers", "marigold", "SARTOR_MARIGOLD")
+    if (folder := Path(name).expanduser()).is_dir():
+        return folder
+    repository, _, revision = name.partition("@")
+    try:
+        return Path(
+            diffusers.MarigoldNormalsPipeline.download(
+                repository, revision=revision or None, cache_dir=cache / "hub", use_safetensors=True
+            )
+        )
+    except (OSError, ValueError) as error:
+        message = f"SARTOR_MARIGOLD={name} is not a folder and cannot be downloaded: correct it, or {FIX} ({error})"
+        raise MissingModelError("MODEL_MISSING", message) from error
+
+
+def import_extra(module: str, extra: str, setting: str) -> ModuleType:
+    try:
+        return importlib.import_module(module)
+    except (ImportError, RuntimeError) as error:  # a torchvision built for another torch raises the second
+        message = f"{setting} needs {module}, which does not import: `pip install 'sartor[{extra}]'` ({error})"
+        raise MissingModelError("EXTRA_MISSING", message) from error
+
+
 def pull(settings: Settings) -> None:
     """Downloads every model that these settings use."""
     fetch_blazepose(settings.cache)
     DINOV2.fetch(settings.cache)
-    if settings.refine_with_sam:
+    if settings.refine_with_sam and not settings.sam_checkpoint:
         SAM.fetch(settings.cache)
+    if settings.marigold:
+        fetch_marigold(settings.marigold, settings.cache)
 
 
 def _download_wheel(folder: str) -> Path:

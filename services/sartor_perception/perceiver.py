@@ -5,7 +5,6 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.ndimage
-import torch
 from jaxtyping import Bool, Float
 
 from sartor.categories import CLOTH
@@ -21,7 +20,7 @@ from sartor_perception.network import CLASSES, SCENERY
 from sartor_perception.outfit import label_outfit
 from sartor_perception.parser import Parse, Parser
 from sartor_perception.people import find_people
-from sartor_perception.sam import SamRefiner
+from sartor_perception.refiners import load_refiners
 from sartor_perception.window import Window, corners_of
 
 LABELS_SIDE = 768
@@ -34,10 +33,9 @@ class Perceiver:
     """Loads its models at once, downloading any that are missing. Calls from several threads take turns."""
 
     def __init__(self, settings: Settings) -> None:
-        device = torch.device(settings.device)
         self._blazepose = BlazePose(*models.fetch_blazepose(settings.cache))
         self._parser = Parser(settings)
-        self._sam = SamRefiner(models.SAM.fetch(settings.cache), device) if settings.refine_with_sam else None
+        self._refiners = load_refiners(settings)
         self._lock = threading.Lock()
 
     def perceive(self, photo: Photo, options: ReconstructionOptions) -> Observation:
@@ -71,7 +69,9 @@ class Perceiver:
             grown = corners + 0.15 * np.ptp(corners, axis=0) * [[-1], [1]] * cut_off
             span = parse.window.to_photo(grown).clip(0, photo.size)
             parse = _isolate(self._parser.parse(photo.pixels, span), pose, photo)
-        return self._sam.refine(photo.pixels, parse) if self._sam else parse
+        for refiner in self._refiners:
+            parse = refiner.refine(photo.pixels, parse)
+        return parse
 
 
 def _nobody() -> BadInputError:

@@ -1,5 +1,6 @@
 """Redraws the edges of the parser's garments with Segment Anything, prompted by the parser's own masks."""
 
+from abc import ABC, abstractmethod
 from dataclasses import replace
 from pathlib import Path
 
@@ -7,7 +8,8 @@ import cv2
 import numpy as np
 import torch
 import torch.nn.functional as F
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
+from torch import Tensor
 from transformers import SamModel
 
 from sartor.categories import CLOTH
@@ -23,12 +25,45 @@ POINTS = 4  # inside each garment; those of the other garments say where it is n
 EDGE_REACH = 6  # pixels: SAM may move an edge, but not rename a garment
 MAX_VOTE = 2.0  # added to or taken from the parser's log-probability
 
+Image = Float[Tensor, "1 3 S S"]  # standardised
+PromptPoints = Float[Tensor, "M P 2"]
+PromptLabels = Int[Tensor, "M P"]  # 1 inside the mask, 0 outside
+PromptBoxes = Float[Tensor, "M 4"]
+MaskLogits = Float[Tensor, "M s s"]
 
-class SamRefiner:
+
+class Sam(ABC):
+    """One implementation of the network."""
+
+    device: torch.device
+
+    @abstractmethod
+    def segment(self, image: Image, points: PromptPoints, labels: PromptLabels, boxes: PromptBoxes) -> MaskLogits:
+        """One coarse mask for each prompt."""
+
+
+class TransformersSam(Sam):
     def __init__(self, folder: Path, device: torch.device) -> None:
-        self._device = device
+        self.device = device
         self._model = SamModel.from_pretrained(folder)
         torch.nn.Module.to(self._model, device)
+
+    def segment(self, image: Image, points: PromptPoints, labels: PromptLabels, boxes: PromptBoxes) -> MaskLogits:
+        with fast_precision(self.device):
+            embedding = self._model.get_image_embeddings(image)
+        output = self._model(
+            image_embeddings=embedding.float(),
+            input_points=points[None],
+            input_labels=labels[None],
+            input_boxes=boxes[None],
+            multimask_output=False,
+        )
+        return output.pred_masks[0, :, 0]
+
+
+class SamRefiner:
+    def __init__(self, sam: Sam) -> None:
+        self._sam, self._device = sam, sam.device
 
     def refine(self, pixels: UInt8[np.ndarray, "H W 3"], parse: Parse) -> Parse:
         classes = parse.probabilities.argmax(axis=2)
@@ -50,23 +85,18 @@ class SamRefiner:
         side, (width, height) = max(parse.window.size), parse.window.size
         square = replace(parse.window, step=parse.window.step * side / SAM_SIDE, size=(SAM_SIDE, SAM_SIDE))
 
-        def prompts(points: list[np.ndarray]) -> torch.Tensor:
+        def prompts(points: list[np.ndarray]) -> Tensor:
             in_square = square.from_photo(parse.window.to_photo(np.array(points))) - 0.5
-            return torch.tensor(in_square[None], dtype=torch.float32, device=self._device)
+            return torch.tensor(in_square, dtype=torch.float32, device=self._device)
 
         points = np.concatenate([_deep_points(mask) for mask in masks])
         boxes = [corners_of(mask) for mask in masks]
         is_inside = torch.eye(len(masks), dtype=torch.long, device=self._device).repeat_interleave(POINTS, dim=1)
         image = torch.from_numpy(square.cut(pixels, PADDING)).to(self._device).permute(2, 0, 1)[None] / 255
-        with fast_precision(self._device):
-            output = self._model(
-                standardise(image),
-                input_points=prompts([points] * len(masks)),
-                input_labels=is_inside[None],
-                input_boxes=prompts(boxes).flatten(2),
-                multimask_output=False,
-            )
-        logits = F.interpolate(output.pred_masks[0].float(), side, mode="bilinear")[:, 0]
+        coarse = self._sam.segment(
+            standardise(image), prompts([points] * len(masks)), is_inside, prompts(boxes).flatten(1)
+        )
+        logits = F.interpolate(coarse[None], side, mode="bilinear")[0]
         left, top = (side - width) // 2, (side - height) // 2
         return np.asarray(logits[:, top : top + height, left : left + width].cpu())
 

@@ -19,7 +19,7 @@ class TemplatesServicer(Stage, templates_pb2_grpc.TemplatesServiceServicer):
 
     @cached_property
     def _body(self) -> BodyModel:
-        return load_body(self.settings.cache)
+        return load_body(self.settings.cache, self.settings.smplh_model)
 
     def load_models(self) -> BodyModel:
         return self._body

@@ -18,6 +18,7 @@ from sartor.geometry.mesh import Indices
 from sartor.observation import Observation
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
+from sartor.rendering.depth_maps import DepthMap
 from sartor.rendering.normal_maps import NormalMaps
 from sartor.rendering.silhouettes import Silhouettes
 from sartor_templates.figure import Figure
@@ -27,6 +28,7 @@ from sartor_templates.wardrobe import expected
 SIZE = 288  # pixels
 SILHOUETTE_WEIGHT = 500.0  # a square metre of wrong labels, against squared keypoint residuals
 NORMAL_WEIGHT = 800.0
+DEPTH_WEIGHT = 3e4
 PENETRATION_WEIGHT = 1e6
 ROOM_FOR_CLOTH = 0.012  # between limbs
 POCKET_WEIGHT, POCKET_STRIDE = 60.0, 16  # draws every 16th vertex of a hand in a pocket towards the hip
@@ -82,10 +84,12 @@ def fit_silhouettes(
     pocketed = np.concatenate([np.empty(0, int), *(hand for _, hand, _ in pocketed_hands(layers))])
     hips = np.flatnonzero((np.abs(layers[0].vertices[:, 0]) < 0.3) & (np.abs(layers[0].vertices[:, 1] - HIP) < 0.3))
     in_view = replace(layers[0], faces=body.faces[~np.isin(body.faces, pocketed).any(1)])
-    silhouettes = Silhouettes((in_view, *layers[1:]), observation, camera, SIZE, device)
-    normals = (
-        None if observation.normals is None else NormalMaps((in_view, *layers[1:]), observation, camera, 6, device)
-    )
+    shown = (in_view, *layers[1:])
+    images = [(SILHOUETTE_WEIGHT, Silhouettes(shown, observation, camera, SIZE, device).loss)]
+    if observation.normals is not None:
+        images.append((NORMAL_WEIGHT, NormalMaps(shown, observation, camera, 6, device).loss))
+    if observation.depth is not None:
+        images.append((DEPTH_WEIGHT, DepthMap(shown, observation, camera, 6, device).loss))
     penetration = Penetration(ContactFinder(layers[:1]), every=3, facing_gap=ROOM_FOR_CLOTH)
 
     for _ in range(steps):
@@ -95,8 +99,7 @@ def fit_silhouettes(
         upright = rig.apply(rig.blend(weights, transforms), shaped)
         seen = upright @ to_camera[:, :3].T + to_camera[:, 3]
         loss = (
-            SILHOUETTE_WEIGHT * silhouettes.loss(seen)
-            + (NORMAL_WEIGHT * normals.loss(seen) if normals else 0)
+            sum(weight * image_loss(seen) for weight, image_loss in images)
             + PENETRATION_WEIGHT * penetration.loss(upright[: len(layers[0].vertices)])
             + POCKET_WEIGHT * _distances(upright, pocketed[::POCKET_STRIDE], hips).square().sum()
             + keypoints.residuals(figure, transforms).square().sum()

@@ -16,6 +16,11 @@ class Settings(BaseSettings):
     parser_weights: Path | None = None  # from `sartor train parser`, in place of the shipped ones
     refine_with_sam: bool = False  # redraws garment edges with Segment Anything: see docs/perception.md
 
+    # Each needs a pip extra: see docs/extras.md.
+    smplh_model: Path | None = None  # an SMPL+H file, as the body in place of Anny
+    sam_checkpoint: Path | None = None  # redraws garment edges with this SAM in place of the downloaded one
+    marigold: str | None = None  # a Marigold normals pipeline for the front normals: a folder, NAME or NAME@COMMIT
+
     # Where each service listens, and where the orchestrator finds the stages that run in other processes.
     orchestrator_address: str = "127.0.0.1:50051"
     perception_address: str = "127.0.0.1:50052"
@@ -28,7 +33,7 @@ class Settings(BaseSettings):
     stage_timeout_s: PositiveFloat = 1800  # long, because a first call may download models
     stage_patience_s: PositiveFloat = 60  # how long a job waits for a stage that cannot be reached
 
-    @field_validator("home", "cache", "parser_weights")
+    @field_validator("home", "cache", "parser_weights", "smplh_model", "sam_checkpoint")
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().absolute()

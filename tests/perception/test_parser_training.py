@@ -76,7 +76,8 @@ def test_true_keypoints_and_lines_follow_every_view(turned_and_mirrored):
     assert torch.cosine_similarity(lines[..., :2], drawn, dim=2).median(1).values.min() > 0.995
 
 
-def test_trained_weights_load_and_give_what_they_were_taught(data, people, tmp_path, monkeypatch):
+@pytest.mark.parametrize("device", ["cpu", "cuda"] if torch.cuda.is_available() else ["cpu"])
+def test_trained_weights_load_and_give_what_they_were_taught(data, people, tmp_path, monkeypatch, device):
     torch.manual_seed(0)
     config = Dinov2Config(hidden_size=16, num_hidden_layers=4, num_attention_heads=2, image_size=56, patch_size=14)
     Dinov2Model(config).save_pretrained(tmp_path / "backbone")
@@ -84,7 +85,7 @@ def test_trained_weights_load_and_give_what_they_were_taught(data, people, tmp_p
     for module in (views, parser):
         monkeypatch.setattr(module, "INPUT_SIZES", [(48, 96)] * 3)
     monkeypatch.setattr(parser_training, "PHOTO_VIEWS", 16)
-    settings = Settings(parser_weights=tmp_path / "parser")
+    settings = Settings(parser_weights=tmp_path / "parser", device=device)
     *_, weights = parser_training.train_parser(data, people, settings, steps=80, batch_size=6)
     settings.parser_weights.write_bytes(weights)
 

@@ -56,6 +56,7 @@ def train_parser(
     views.add_people(SyntheticPeople(synthetic, device), photos, class_of_style)
     for _ in range(PHOTO_VIEWS):
         views.add_photos(photos, class_of_style)
+    del photos  # gigabytes
 
     loss_of = Loss(heads, allowed).to(device, memory_format=torch.channels_last).train()  # type: ignore[call-overload]
     optimiser = torch.optim.AdamW(loss_of.parameters(), RATE, betas=(0.9, 0.98), weight_decay=0.1, fused=True)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import hashlib
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -11,11 +12,13 @@ import safetensors.numpy
 from filelock import FileLock
 from jaxtyping import Float, Int
 
+from sartor.errors import MissingModelError
 from sartor.geometry.mesh import Points
 
 HEIGHT = 1.70  # metres; every length in the garment model is for a body this tall
 SHAPES = 20
-CACHE_FILE = "body-1.safetensors"  # renumber whenever the distillation changes
+VERSION = 1  # of the cached files: renumber whenever the distillation changes
+ANNY, SMPLH = "anny", "smplh"
 
 KEYPOINT_JOINTS = {
     "nose": "head",
@@ -47,6 +50,7 @@ Shape = Float[np.ndarray, "S"]
 class BodyModel:
     """In each basis, row 0 is the mean and the others are one standard deviation of each shape coefficient."""
 
+    source: str  # ANNY or SMPLH. Shape coefficients of one mean nothing to the other.
     vertex_basis: Float[np.ndarray, "B V 3"]
     joint_basis: Float[np.ndarray, "B J 3"]
     keypoint_basis: Float[np.ndarray, "B K 3"]
@@ -63,17 +67,43 @@ def shaped(basis: Float[np.ndarray, "B N 3"], shape: Shape) -> Points:
     return basis[0] + np.tensordot(shape.astype(basis.dtype), basis[1:], 1)
 
 
+def load_body(cache_folder: Path, smplh_model: Path | None = None) -> BodyModel:
+    """From Anny, or from an SMPL+H file. The first call distils the model, which takes a minute or two."""
+    if smplh_model is None:
+        return _load(cache_folder / f"body-{VERSION}.safetensors", None)
+    try:
+        with smplh_model.open("rb") as file:
+            digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
+    except OSError as error:
+        message = f"cannot read {smplh_model} ({error.strerror}): set SARTOR_SMPLH_MODEL to an SMPL+H file"
+        raise MissingModelError("MODEL_MISSING", message) from error
+    return _load(cache_folder / f"body-{VERSION}-smplh-{digest}.safetensors", smplh_model)
+
+
 @cache
-def load_body(cache_folder: Path) -> BodyModel:
-    """The first call distils the model from Anny, which takes a minute or two."""
-    path = cache_folder / CACHE_FILE
+def _load(path: Path, smplh_model: Path | None) -> BodyModel:
     if not path.exists():
-        cache_folder.mkdir(parents=True, exist_ok=True)
+        path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
-                from sartor.body.distillation import distil  # Anny is slow to import
-
-                arrays = {name: np.ascontiguousarray(array) for name, array in vars(distil()).items()}
+                body = _distilled(smplh_model)
+                arrays = {name: np.ascontiguousarray(x) for name, x in vars(body).items() if name != "source"}
                 safetensors.numpy.save_file(arrays, path.with_suffix(".part"))
                 path.with_suffix(".part").replace(path)
-    return BodyModel(**safetensors.numpy.load_file(path))
+    return BodyModel(SMPLH if smplh_model else ANNY, **safetensors.numpy.load_file(path))
+
+
+def _distilled(smplh_model: Path | None) -> BodyModel:
+    """Imports only the source that is asked for: Anny is slow to import, and smplx is an extra."""
+    from sartor.body.distillation import distil
+
+    if smplh_model is None:
+        from sartor.body.anny_source import AnnySource
+
+        return distil(AnnySource())
+    try:
+        from sartor.body.smplh_source import SmplhSource
+    except ImportError as error:
+        message = f"SARTOR_SMPLH_MODEL needs smplx, which is non-commercial: `pip install 'sartor[smplh]'` ({error})"
+        raise MissingModelError("EXTRA_MISSING", message) from error
+    return distil(SmplhSource(smplh_model))

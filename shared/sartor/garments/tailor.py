@@ -72,7 +72,7 @@ class Tailor:
         body, vertices = self.body, shaped(self.body.vertex_basis, self.shape)
         values = {f"shape_{number}": float(value) for number, value in enumerate(self.shape)}
         return Layer(
-            Category.BODY, "anny", values, vertices, np.zeros_like(vertices), body.weights, body.faces, body.uv
+            Category.BODY, body.source, values, vertices, np.zeros_like(vertices), body.weights, body.faces, body.uv
         )
 
 
