@@ -34,8 +34,8 @@ def standardise(image: Float[Tensor, "B 3 H W"]) -> Float[Tensor, "B 3 H W"]:
 
 class Backbone:
     def __init__(self, folder: Path, device: torch.device) -> None:
-        disable_progress_bar()
-        self._vit = Dinov2Model.from_pretrained(folder, dtype=fast_dtype(device)).to(device).eval()  # type: ignore[arg-type]
+        disable_progress_bar()  # type: ignore[no-untyped-call]
+        self._vit = Dinov2Model.from_pretrained(folder, dtype=fast_dtype(device)).to(device).eval()
         self.channels: int = len(TAPS) * self._vit.config.hidden_size
 
     @torch.no_grad()

@@ -73,7 +73,7 @@ class TemplateSurface:
 
     def mesh(self) -> Mesh:
         parts = [
-            _Solve.apply(x * gain, factors)
+            _Solve.apply(x * gain, factors)  # type: ignore[no-untyped-call]
             for x, (factors, gain) in zip(self.parameters[:-1], self._scales, strict=True)
         ]
         offsets = self._freedom * torch.stack(parts).sum(0)
@@ -99,4 +99,4 @@ class _Solve(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
-        return _Solve.apply(gradient, context.factors), None
+        return _Solve.forward(context, gradient, context.factors), None

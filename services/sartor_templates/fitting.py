@@ -44,8 +44,8 @@ def fit_templates(body: BodyModel, observation: Observation, options: Reconstruc
 
     keypoints = KeypointFit(body, with_hands_on_skin(observation), camera)
     figure = keypoints.solve()
-    worn = layers_of(figure.wearing((Tailor(body, figure.shape.numpy()).bare(),), camera), observation)
-    garments = {category: expected(category, observation) for category in worn}
+    layers = layers_of(figure.wearing((Tailor(body, figure.shape.numpy()).bare(),), camera), observation)
+    garments = {category: expected(category, observation) for category in layers}
     for steps in ROUNDS[options.preset]:
         outfit, tailor = dress(figure, garments)
         figure, garments = fit_silhouettes(

@@ -6,7 +6,7 @@ from jaxtyping import Float
 from torch import Tensor
 
 from sartor.body import pose, rig
-from sartor.body.model import KEYPOINT, BodyModel
+from sartor.body.model import ANNY, KEYPOINT, BodyModel
 from sartor.body.rig import SIDES
 from sartor.estimate import ENDS, STARTS
 from sartor.geometry.mesh import ramp, unit
@@ -25,14 +25,11 @@ class KeypointFit:
 
     def __init__(self, body: BodyModel, observation: Observation, camera: Camera) -> None:
         self._body, self._camera = body, camera
-        self._cues, self._guess = (
-            cues_of(observation, body.source == "anny"),
-            observation.keypoints_3d[LANDMARK_NUMBERS],
-        )
-        seen = observation.keypoints[LANDMARK_NUMBERS]
-        in_photo = ((seen >= 0) & (seen <= camera.size)).all(1)
+        self._cues = cues_of(observation, shape_is_known=body.source == ANNY)
+        self._guess = observation.keypoints_3d[LANDMARK_NUMBERS]
+        knees = observation.keypoints[LANDMARK_NUMBERS][[KEYPOINT[f"{side}_knee"] for side in SIDES]]
+        knees_in_photo = ((knees >= 0) & (knees <= camera.size)).all(1).any()
         thighs = unit(np.stack([self._between(f"{side}_knee", f"{side}_hip") for side in SIDES]))
-        knees_in_photo = in_photo[[KEYPOINT[f"{side}_knee"] for side in SIDES]].any()
         self._standing = float(ramp(thighs[:, 1].max(keepdims=True), 0.6, 0.8)[0]) if knees_in_photo else 1.0
 
     def residuals(self, figure: Figure, transforms: Float[Tensor, "*B J 3 4"]) -> Float[Tensor, "*B R"]:

@@ -59,7 +59,7 @@ def with_edge_gradients(
 
     This is the micro-edge method of Pidhorskyi et al. 2024, without its term for faces that cut through each other.
     """
-    return _EdgeGradients.apply(image, screen, faces, fragments)
+    return _EdgeGradients.apply(image, screen, faces, fragments)  # type: ignore[no-untyped-call]
 
 
 class _EdgeGradients(torch.autograd.Function):
