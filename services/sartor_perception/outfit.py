@@ -27,7 +27,9 @@ STAND_INS = {
 STAND_IN_SHARE = 0.03
 # Areas are shares of the person's.
 GARMENT_COST = 0.01  # what a further garment must explain
-WORN_WEIGHT = 0.003  # what a unit of the outfit head's logit is worth
+CONFUSION_COST = 0.8  # of a pixel that two garments both claim
+WORN_WEIGHT = 0.01  # what a unit of the outfit head's logit is worth
+LEAST_SHOWN = {OUTER: 0.08, DRESS: 0.12}  # in 98% of the training photos that have them, more shows
 MIN_CLOTH = 0.02
 MIN_LAYER = 0.003
 CRUMB = 0.0004
@@ -56,13 +58,17 @@ def label_outfit(
 def _choose_garments(
     probabilities: Float[np.ndarray, "N classes"], worn_logits: Float[np.ndarray, "categories"]
 ) -> list[Category]:
-    """The outfit that is expected to label the most pixels rightly, less a cost for each garment."""
+    """The outfit that labels the most pixels rightly and with the least doubt, less a cost for each garment."""
     cloth = probabilities[probabilities[:, CLOTH].sum(axis=1) > 0.5]
     if len(cloth) <= MIN_CLOTH * len(probabilities):
         return []
 
     def merit(outfit: list[Category]) -> float:
-        explained = cloth[:, outfit].max(axis=1).sum() / len(probabilities)
+        claims = cloth[:, outfit]
+        best, shown = claims.max(axis=1), np.bincount(claims.argmax(axis=1), claims.sum(axis=1), len(outfit))
+        if len(outfit) > 1 and (shown < [LEAST_SHOWN.get(x, 0) * len(probabilities) for x in outfit]).any():
+            return -np.inf
+        explained = (best.sum() - CONFUSION_COST * (claims.sum() - best.sum())) / len(probabilities)
         return float(explained + (WORN_WEIGHT * worn_logits[outfit] - GARMENT_COST).sum())
 
     return max(OUTFITS, key=merit)

@@ -1,6 +1,8 @@
 """Runs the backbone once, and every head on it, for one person of a photo."""
 
-from dataclasses import dataclass
+from __future__ import annotations
+
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -31,6 +33,27 @@ class Parse:
     keypoints: Float[np.ndarray, "K 3"]  # pixels of the photo: x, y and the expected error
     estimate: Float[np.ndarray, "2 E"]
 
+    def mirrored(self) -> Parse:
+        """About the middle of the window."""
+        keypoints = self.keypoints[estimate.OPPOSITES] * (-1, 1, 1) + (2 * self.window.centre[0], 0, 0)
+        values, errors = map(estimate.mirrored, self.estimate)
+        return replace(
+            self,
+            probabilities=self.probabilities[:, ::-1],
+            normals=self.normals[:, ::-1] * np.array([-1, 1, 1] * 2, np.float32),
+            depth=self.depth[:, ::-1],
+            keypoints=keypoints,
+            estimate=np.stack([values, np.abs(errors)]),
+        )
+
+    def averaged(self, other: Parse) -> Parse:
+        """With another of the same window. Where the two disagree, the expected error grows."""
+        means = {name: (x + getattr(other, name)) / 2 for name, x in vars(self).items() if name != "window"}
+        keypoints, values = means["keypoints"], means["estimate"]
+        keypoints[:, 2] = np.hypot(keypoints[:, 2], np.abs(self.keypoints - keypoints)[:, :2].mean(1))
+        values[1] = np.hypot(values[1], self.estimate[0] - values[0])
+        return Parse(self.window, **means)
+
 
 class Parser:
     def __init__(self, settings: Settings) -> None:
@@ -44,13 +67,18 @@ class Parser:
         self._heads = Heads(self._backbone.channels).to(self._device).eval()
         self._heads.load(weights)
 
-    @torch.inference_mode()
-    def parse(self, pixels: UInt8[np.ndarray, "H W 3"], person: Float[np.ndarray, "N 2"]) -> Parse:
-        """`person` is any points that span the person."""
+    def parse(self, pixels: UInt8[np.ndarray, "H W 3"], person: Float[np.ndarray, "N 2"], twice: bool = False) -> Parse:
+        """`person` is any points that span the person. `twice` also looks in a mirror, and takes the mean."""
         low, high = person.min(axis=0), person.max(axis=0)
         step, size = min((float(((high - low) / size).max()), size) for size in INPUT_SIZES)
         window = Window((low + high) / 2, ROOM * step, size)
-        image = torch.from_numpy(window.cut(pixels, PADDING)).to(self._device).permute(2, 0, 1)[None] / 255
+        view = window.cut(pixels, PADDING)
+        parse = self._read(view, window)
+        return parse.averaged(self._read(view[:, ::-1].copy(), window).mirrored()) if twice else parse
+
+    @torch.inference_mode()
+    def _read(self, view: UInt8[np.ndarray, "H W 3"], window: Window) -> Parse:
+        image = torch.from_numpy(view).to(self._device).permute(2, 0, 1)[None] / 255
         features, heads = self._backbone(image), self._heads
         with fast_precision(self._device):
             context, solid = heads.context(features), heads.solid_context(features)

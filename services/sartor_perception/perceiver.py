@@ -12,7 +12,7 @@ from sartor.errors import BadInputError
 from sartor.formats.photo import Photo
 from sartor.geometry.mesh import unit
 from sartor.observation import Observation
-from sartor.options import ReconstructionOptions
+from sartor.options import Preset, ReconstructionOptions
 from sartor.settings import Settings
 from sartor_perception import models
 from sartor_perception.blazepose import BlazePose, Pose
@@ -41,7 +41,7 @@ class Perceiver:
     def perceive(self, photo: Photo, options: ReconstructionOptions) -> Observation:
         with self._lock:
             pose = _choose(find_people(photo.pixels, self._blazepose), options.person)
-            parse = self._parse(photo, pose)
+            parse = self._parse(photo, pose, twice=options.preset is not Preset.PREVIEW)
         window = _frame(parse.window.to_photo(corners_of(_is_person(parse))), photo.size)
         probabilities = window.resample(parse.probabilities - ONLY_SCENERY, parse.window) + ONLY_SCENERY
         observation = Observation(
@@ -61,14 +61,14 @@ class Perceiver:
             raise BadInputError("NO_GARMENT", "no garment is visible on the person in the photo")
         return observation
 
-    def _parse(self, photo: Photo, pose: Pose) -> Parse:
-        parse = _isolate(self._parser.parse(photo.pixels, pose.silhouette), pose, photo)
+    def _parse(self, photo: Photo, pose: Pose, twice: bool) -> Parse:
+        parse = _isolate(self._parser.parse(photo.pixels, pose.silhouette, twice), pose, photo)
         corners = corners_of(_is_person(parse))
         cut_off = corners == [(0, 0), parse.window.size]
         if cut_off.any():  # BlazePose missed a wide skirt, an arm or the legs
             grown = corners + 0.15 * np.ptp(corners, axis=0) * [[-1], [1]] * cut_off
             span = parse.window.to_photo(grown).clip(0, photo.size)
-            parse = _isolate(self._parser.parse(photo.pixels, span), pose, photo)
+            parse = _isolate(self._parser.parse(photo.pixels, span, twice), pose, photo)
         for refiner in self._refiners:
             parse = refiner.refine(photo.pixels, parse)
         return parse

@@ -25,12 +25,12 @@ class Schedule:
     steps: int
     size: int  # pixels
     contact_rounds: int
-    cloth_template: float = 0.3  # this and the next two weigh terms of the loss against the silhouette
-    body_template: float = 0.3
+    cloth_template: float = 0.1  # this and the next two weigh terms of the loss against the silhouette
+    body_template: float = 0.1
     normals: float = 1.5
 
 
-SCHEDULES = {Preset.PREVIEW: Schedule(16, 288, 6), Preset.STANDARD: Schedule(64, 480, 12)}
+SCHEDULES = {Preset.PREVIEW: Schedule(16, 288, 6), Preset.STANDARD: Schedule(100, 768, 12)}
 
 
 def reconstruct(

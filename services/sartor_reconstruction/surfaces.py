@@ -11,15 +11,18 @@ from torch import Tensor
 
 from sartor.body import rig
 from sartor.categories import CLOTH, Category
-from sartor.geometry.mesh import diffusion, rim_edges, unique_edges, vertex_normals
+from sartor.contact.finding import TUBES
+from sartor.garments.parameters import WAIST
+from sartor.geometry.mesh import diffusion, ramp, rim_edges, unique_edges, unit, vertex_normals
 from sartor.outfit import Layer
 
 # Offsets are a sum over these (length over which they are smooth, metres moved a step by one wrong silhouette).
-SCALES = ((0.09, 0.00022), (0.025, 0.00022))
+SCALES = ((0.09, 0.00022), (0.025, 0.0003), (0.008, 0.00015))
 FOLD_PACE, FOLD_TENSION, FOLD_SPRING = 6e-6, 0.12, 600.0
+GIRTH_PACE, GIRTH_SPACING = 4e-3, 0.12
 BODY_PACE = 0.5
 HEM_STIFFNESS = 6  # a rim's edges count this many times more
-CLOTH_TENSION, BODY_TENSION = 0.5, 2.0
+CLOTH_TENSION, BODY_TENSION = 0.15, 0.7
 
 
 @dataclass(frozen=True)
@@ -67,18 +70,20 @@ class TemplateSurface:
         )
         self._fold_gain = self._rest.new_tensor(foldable[:, None])
         self._normals = self._rest.new_tensor(vertex_normals(template.vertices, template.faces))
-        self.parameters = [
-            torch.zeros_like(x, requires_grad=True) for x in (*[self._rest] * len(SCALES), self._fold_gain)
-        ]
+        self._girths = self._rest.new_tensor(_girth_modes(template))
+        self._smooth = [torch.zeros_like(self._rest, requires_grad=True) for _ in SCALES]
+        self._folds = torch.zeros_like(self._fold_gain, requires_grad=True)
+        self._girth = self._rest.new_zeros(len(self._girths), requires_grad=True)
+        self.parameters = [*self._smooth, self._folds, self._girth]
 
     def mesh(self) -> Mesh:
         parts = [
             _Solve.apply(x * gain, factors)  # type: ignore[no-untyped-call]
-            for x, (factors, gain) in zip(self.parameters[:-1], self._scales, strict=True)
+            for x, (factors, gain) in zip(self._smooth, self._scales, strict=True)
         ]
         offsets = self._freedom * torch.stack(parts).sum(0)
-        folds = self._fold_gain * self.parameters[-1]
-        rest = self._rest + offsets + folds * self._normals
+        folds = self._fold_gain * self._folds
+        rest = self._rest + offsets + torch.tensordot(self._girth, self._girths, 1) + folds * self._normals
         stretch = offsets.index_select(0, self._edges[:, 0]) - offsets.index_select(0, self._edges[:, 1])
         creases = folds.index_select(0, self._edges[:, 0]) - folds.index_select(0, self._edges[:, 1])
         strain = self._tension * stretch.square().sum() + FOLD_TENSION * creases.square().sum()
@@ -87,6 +92,17 @@ class TemplateSurface:
 
     def layer(self) -> Layer:
         return replace(self._template, vertices=self.mesh().rest.detach().cpu().numpy())
+
+
+def _girth_modes(template: Layer) -> Float[np.ndarray, "M V 3"]:
+    """Widens a skirt all round at each level. Without them, cloth that is wide from the front stays flat."""
+    if template.category not in TUBES:
+        return np.zeros((0, *template.vertices.shape))
+    height, trunk = template.vertices[:, 1], 1 - rig.share(template.weights, "left_upper_arm", "right_upper_arm")
+    outward = unit((template.vertices - np.average(template.vertices, 0, trunk + 1e-6)) * (1, 0, 1))
+    levels = np.arange(WAIST - GIRTH_SPACING, height.min() - GIRTH_SPACING, -GIRTH_SPACING)
+    shares = trunk * ramp(np.abs(height - levels[:, None]), GIRTH_SPACING, 0)
+    return np.sqrt(GIRTH_PACE) * shares[..., None] * outward
 
 
 class _Solve(torch.autograd.Function):

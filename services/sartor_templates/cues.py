@@ -30,7 +30,7 @@ SLOPES = {
 }  # fmt: skip
 NO_IDEA = 1e3
 # BodyNet expects the errors that it made on the synthetic people it learnt from. On others they are this much larger.
-KEYPOINT_DOUBT, SLOPE_DOUBT, ANGLE_DOUBT, SHAPE_DOUBT = 3.0, 1.8, 3.0, 2.5
+KEYPOINT_DOUBT, SLOPE_DOUBT, ANGLE_DOUBT, SHAPE_DOUBT = 2.0, 4.5, 2.0, 1.5
 
 
 @dataclass(frozen=True)

@@ -14,7 +14,7 @@ from sartor.body.model import KEYPOINT_JOINTS, SHAPES, BodyModel
 from sartor.outfit import Layer, Outfit
 from sartor.rendering.camera import Camera
 
-SIZES = (3 * rig.BODY_JOINTS, SHAPES, 3, 2)
+SIZES = (3 * rig.BODY_JOINTS, SHAPES, 3, 2, 2)
 
 
 @dataclass(frozen=True)
@@ -42,6 +42,10 @@ class Figure:
         """How far the camera looks down, and rolls."""
         return self.vector.split(SIZES, -1)[3]
 
+    @property
+    def grips(self) -> Float[Tensor, "*B 2"]:
+        return self.vector.split(SIZES, -1)[4]
+
     def shaped(self, basis: Float[np.ndarray, "C N 3"]) -> Float[Tensor, "*B N 3"]:
         rows = torch.from_numpy(basis).to(self.vector)
         return rows[0] + torch.tensordot(self.shape, rows[1:], 1)
@@ -49,7 +53,7 @@ class Figure:
     def upright_transforms(self) -> Float[Tensor, "*B J 3 4"]:
         """Skinning, with the hips at the origin."""
         joints = self.shaped(self.body.joint_basis)
-        return rig.skinning_transforms(joints, pose.rotations(self.angles), -joints[..., 0, :])
+        return rig.skinning_transforms(joints, pose.rotations(self.angles, self.grips), -joints[..., 0, :])
 
     def keypoints(self, transforms: Float[Tensor, "*B J 3 4"]) -> Float[Tensor, "*B K 3"]:
         carriers = [rig.JOINT[joint] for joint in KEYPOINT_JOINTS.values()]
@@ -71,4 +75,4 @@ class Figure:
         to_camera = np.vstack([self.to_camera().detach().cpu().numpy(), (0, 0, 0, 1)]) @ heading
         joints = self.shaped(self.body.joint_basis).detach().cpu().numpy()
         placed = Camera(np.linalg.inv(to_camera), camera.focal, camera.centre, camera.size)
-        return Outfit(layers, joints, pose.rotations(angles).numpy(), -joints[0], placed)
+        return Outfit(layers, joints, pose.rotations(angles, self.grips.detach().cpu()).numpy(), -joints[0], placed)

@@ -20,6 +20,7 @@ TRUNK_LENGTH = 0.5  # metres from shoulders to hips
 HAND_RADIUS = 0.06
 SMALLEST_HAND, LARGEST_HAND = 0.0012, 0.016  # square metres
 FURTHEST_MISS = 0.22
+POCKET_SKIN = 0.2  # of the disc round a pocketed hand: a thumb or a wrist may show
 
 
 def with_hands_on_skin(observation: Observation) -> Observation:
@@ -53,7 +54,7 @@ def pockets(figure: Outfit, observation: Observation) -> dict[str, Category]:
         shares = _shares_around(observation, observation.on_labels(figure.camera.pixels(palm)[:, :2])[0])
         garment = max(CLOTH, key=lambda category: shares[category])
         by_the_hip = (np.abs(palm[0] - hips) < (0.32, 0.22, 0.45)).all()
-        if by_the_hip and shares[Category.BODY] < 0.1 and shares[UNKNOWN] < 0.25 and shares[garment] > 0.35:
+        if by_the_hip and shares[Category.BODY] < POCKET_SKIN and shares[UNKNOWN] < 0.25 and shares[garment] > 0.35:
             found[side] = garment
     return found
 

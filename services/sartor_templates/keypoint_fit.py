@@ -16,7 +16,9 @@ from sartor_templates.cues import LANDMARK_NUMBERS, Belief, cues_of
 from sartor_templates.figure import Figure
 
 LIMIT_SOFTNESS = np.radians(1.5)
+HEAD_SWAY, HIP_SWAY = 0.035, 0.05  # metres from over the feet
 TILT_SPREAD = np.radians([5.0, 1.5])
+USUAL_GRIP, GRIP_SPREAD = 0.5, 0.8
 STEPS = 25
 
 
@@ -48,6 +50,8 @@ class KeypointFit:
                 self._balance(upright),
                 _surprise(figure.shape, cues.shape),
                 figure.tilt / screen.new_tensor(TILT_SPREAD),
+                (figure.grips - USUAL_GRIP) / GRIP_SPREAD,
+                (figure.grips - figure.grips.clamp(-0.8, 1.5)) / 0.05,
             ],
             -1,
         )
@@ -84,7 +88,9 @@ class KeypointFit:
         feet = (0.8 * pair("ankle") + 0.2 * pair("toe")).mean(-2)
         head, hips = ((pair(name).mean(-2) - feet)[..., ::2] for name in ("ear", "hip"))
         step = torch.minimum(pair("toe"), pair("heel"))[..., 1].diff(dim=-1)
-        return torch.cat([self._standing * head / 0.035, self._standing * hips / 0.05, _robust(step / 0.015, 1)], -1)
+        return torch.cat(
+            [self._standing * head / HEAD_SWAY, self._standing * hips / HIP_SWAY, _robust(step / 0.015, 1)], -1
+        )
 
     def _between(self, start: str, end: str) -> Float[np.ndarray, "3"]:
         return self._guess[KEYPOINT[end]] - self._guess[KEYPOINT[start]]
@@ -99,7 +105,9 @@ class KeypointFit:
             angles[[thigh, shin], 0] += (1 - self._standing) * ((-1.4, 1.4) - angles[[thigh, shin], 0])
         depth = self._camera.focal * np.linalg.norm(self._guess[:, :2].std(0)) / np.linalg.norm(seen.std(0))
         x, y = (seen[[KEYPOINT["left_hip"], KEYPOINT["right_hip"]]].mean(0) - self._camera.centre) / self._camera.focal
-        return torch.tensor([*angles.flatten(), *self._cues.shape.value, x, -y, np.log(depth), 0, 0]).double()
+        return torch.tensor(
+            [*angles.flatten(), *self._cues.shape.value, x, -y, np.log(depth), 0, 0, USUAL_GRIP, USUAL_GRIP]
+        ).double()
 
 
 def _surprise(values: Tensor, belief: Belief) -> Tensor:

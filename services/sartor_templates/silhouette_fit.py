@@ -25,10 +25,10 @@ from sartor_templates.figure import Figure
 from sartor_templates.keypoint_fit import KeypointFit
 from sartor_templates.wardrobe import expected
 
-SIZE = 288  # pixels
-SILHOUETTE_WEIGHT = 500.0  # a square metre of wrong labels, against squared keypoint residuals
-NORMAL_WEIGHT = 800.0
-DEPTH_WEIGHT = 3e4
+SIZE = 384  # pixels
+SILHOUETTE_WEIGHT = 1000.0  # a square metre of wrong labels, against squared keypoint residuals
+NORMAL_WEIGHT = 400.0
+DEPTH_WEIGHT = 1e4
 PENETRATION_WEIGHT = 1e6
 ROOM_FOR_CLOTH = 0.012  # between limbs
 POCKET_WEIGHT, POCKET_STRIDE = 60.0, 16  # draws every 16th vertex of a hand in a pocket towards the hip

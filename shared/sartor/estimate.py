@@ -33,6 +33,20 @@ USUAL = np.r_[np.zeros(SIZES[0]), pose.USUAL.flatten(), np.zeros(SHAPES), [span.
 UNITS = np.r_[np.repeat((0.5, 0.3, 2.0), SIZES[:3]), [(span.high - span.low) / 2 for *_, span in PARAMETERS]]
 
 
+def mirrored(values: Float[np.ndarray, "E"]) -> Float[np.ndarray, "E"]:
+    """The values of the same person in a mirror."""
+    lines, angles, shape, garments = np.split(values, np.cumsum(SIZES[:-1]))
+    named = dict(zip(LINES, lines.reshape(-1, 3) * (-1, 1, 1), strict=True))
+    named |= {line[::-1]: -direction for line, direction in named.items()}
+    worn = {(category, name): value for (category, name, _), value in zip(PARAMETERS, garments, strict=True)}
+    return np.r_[
+        np.concatenate([named[opposite(start), opposite(end)] for start, end in LINES]),
+        pose.mirrored(angles.reshape(-1, 3)).flatten(),
+        shape,
+        [worn[category, opposite(name)] * (-1 if name == "gap_shift" else 1) for category, name in worn],
+    ]
+
+
 @dataclass(frozen=True)
 class Estimate:
     """Everywhere, the first axis holds the values and then their expected absolute errors."""

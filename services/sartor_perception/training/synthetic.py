@@ -16,9 +16,7 @@ from PIL import Image
 from torch import Tensor
 
 from sartor import estimate
-from sartor.body import pose
 from sartor.body.model import HEIGHT, KEYPOINT_JOINTS
-from sartor.body.rig import opposite
 from sartor.errors import BadInputError
 from sartor.estimate import ENDS, OPPOSITES, STARTS
 from sartor.observation import BACKGROUND
@@ -50,7 +48,7 @@ class SyntheticPeople:
             torch.tensor(np.array(rows), dtype=torch.float32, device=device)
             for rows in (
                 [_keypoints(record["photos"][name]) for record, name in photos],
-                [(_values(record, mirrored=False), _values(record, mirrored=True)) for record, _ in photos],
+                [_values(record) for record, _ in photos],
             )
         )
 
@@ -92,11 +90,9 @@ def _keypoints(photo: Record) -> Float[np.ndarray, "K 5"]:
     return np.c_[screen[:, :2], across * (1, -1), -screen[:, 2]]
 
 
-def _values(record: Record, mirrored: bool) -> Float[np.ndarray, "N"]:
-    """All of an estimate but its lines."""
+def _values(record: Record) -> Float[np.ndarray, "2 N"]:
+    """All of an estimate but its lines: as it is, and in a mirror."""
     worn = {layer["category"]: layer["values"] for layer in record["layers"]}
-    angles, garments = np.array(record["angles"]), []
-    for category, name, _ in estimate.PARAMETERS:
-        value = worn.get(category.label, {}).get(opposite(name) if mirrored else name, np.nan)
-        garments.append(-value if mirrored and name == "gap_shift" else value)
-    return np.r_[(pose.mirrored(angles) if mirrored else angles).flatten(), record["shape"], garments]
+    garments = [worn.get(category.label, {}).get(name, np.nan) for category, name, _ in estimate.PARAMETERS]
+    values = np.r_[np.zeros(estimate.SIZES[0]), np.ravel(record["angles"]), record["shape"], garments]
+    return np.stack([values, estimate.mirrored(values)])[:, estimate.SIZES[0] :]

@@ -60,6 +60,8 @@ class Projector:
         posed = self._outfit.posed(layer)
         facing = (vertex_normals(posed, layer.faces) * unit(self._camera.position - posed)).sum(1)
         facing = atlas.from_vertices @ facing.astype(np.float32)
+        from_within = (facing < 0) & (layer.category is Category.HAIR)  # the far lock of a turned head
+        facing[from_within] *= -1
         front = np.flatnonzero(facing > 0)
         to_front = atlas.from_vertices[front]
         screen = self._camera.pixels(to_front @ posed)
@@ -69,6 +71,8 @@ class Projector:
         # A hand on a hip is the same layer at nearly the same depth, but is far away at rest.
         apart = np.abs(self._rest_centres[self._face[pixel]] - to_front @ layer.vertices).max(1)
         drawn = (self._drawn[pixel] == layer.category) & (apart < SAME_PLACE)
+
+        unhidden &= drawn | ~from_within[front]
 
         own = self._labels == layer.category
         foreign = (BACKGROUND,) if layer.category is Category.BODY else (BACKGROUND, Category.BODY)
@@ -83,7 +87,7 @@ class Projector:
         colour, weight = np.zeros((len(facing), 3), np.float32), np.zeros(len(facing), np.float32)
         clean, uncovered = np.zeros((2, len(facing)), bool)
         if usable.any():
-            colour[front] = sample(spread(self._pixels, usable), screen[:, :2])
+            colour[front] = sample(spread(self._pixels, usable), screen[:, :2], "bicubic").clip(0, 255)
             weight[front] = unhidden * present * ramp(facing[front], 0.08, 0.35)
             clean[front] = unhidden & (self._inset(own & ~self._spill)[pixel] > 1.5 * FRINGE) & (facing[front] > 0.45)
             uncovered[front] = drawn

@@ -28,7 +28,7 @@ _STANCE = {
     "foot": ((4, 14, -25, 50), (0, 9, -30, 30), (0, 5, -20, 20)),
 }
 # A relaxed hand: how far each finger closes towards its neighbours, and curls at each knuckle.
-_HAND = {"thumb": (-18, 8), "index": (-9, 16), "middle": (2, 20), "ring": (10, 23), "little": (20, 25)}
+_HAND = {"thumb": (-21, -3), "index": (-14, 16), "middle": (1, 20), "ring": (12, 23), "little": (25, 25)}
 _ARM_AXES = np.array([[-0.735, -0.678, 0], [0.678, -0.735, 0], [0, 0, 1]])
 
 
@@ -42,9 +42,9 @@ USUAL, SPREAD, LOWEST, HIGHEST = (
 
 
 @cache
-def _constants() -> tuple[Float[Tensor, "J 3 3"], Float[Tensor, "H 3"]]:
-    """Each joint's axes of bend, twist and lift, and the angles of the fingers."""
-    axes, fingers = [], []
+def _constants() -> tuple[Float[Tensor, "J 3 3"], Float[Tensor, "H 3"], Float[Tensor, "H 3"]]:
+    """Each joint's axes of bend, twist and lift, the angles of the fingers, and what a grip adds to them."""
+    axes, fingers, gripping = [], [], []
     for joint, name in enumerate(JOINT_NAMES):
         in_arm = joint >= BODY_JOINTS or name.endswith(("arm", "hand"))
         own = (
@@ -59,7 +59,12 @@ def _constants() -> tuple[Float[Tensor, "J 3 3"], Float[Tensor, "H 3"]]:
             finger, knuckle = _kind(name).split("_")
             closing, curl = _HAND[finger]
             fingers.append((closing * (knuckle == "1"), 0, -curl))
-    return torch.tensor(np.array(axes), dtype=torch.float32), torch.tensor(fingers).deg2rad()
+            gripping.append((0, 0, 0) if finger == "thumb" else (0.35 * closing, 0, -curl))
+    return (
+        torch.tensor(np.array(axes), dtype=torch.float32),
+        torch.tensor(fingers).deg2rad(),
+        torch.tensor(gripping).deg2rad(),
+    )
 
 
 def mirrored(angles: Float[np.ndarray, "A 3"]) -> Float[np.ndarray, "A 3"]:
@@ -68,9 +73,14 @@ def mirrored(angles: Float[np.ndarray, "A 3"]) -> Float[np.ndarray, "A 3"]:
     return angles
 
 
-def rotations(angles: Float[Tensor, "*B A 3"]) -> Float[Tensor, "*B J 3"]:
-    """Rotation vectors of the whole rig from the bend, twist and lift of the joints before the fingers."""
-    axes, fingers = (x.to(angles) for x in _constants())
+def rotations(angles: Float[Tensor, "*B A 3"], grips: Float[Tensor, "*B 2"] | None = None) -> Float[Tensor, "*B J 3"]:
+    """Rotation vectors of the whole rig from the bend, twist and lift of the joints before the fingers.
+
+    Each hand's grip runs from flat at -1, through relaxed, to a loose fist at 1.5.
+    """
+    axes, fingers, gripping = (x.to(angles) for x in _constants())
+    if grips is not None:
+        fingers = fingers + grips.repeat_interleave(len(fingers) // 2, -1)[..., None] * gripping
     turns = torch.cat([angles, fingers.expand(*angles.shape[:-2], -1, -1)], -2)[..., None] * axes
     swing, twist = turns[..., 0, :] + turns[..., 2, :], turns[..., 1, :]
     swing, twist = roma.rotvec_to_unitquat(torch.stack([swing, twist]))

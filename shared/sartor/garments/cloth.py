@@ -24,6 +24,7 @@ from sartor.geometry.mesh import (
 from sartor.geometry.sections import Axis, Sections
 
 GAP = 0.005  # between the skin and the tightest cloth
+FLARE_DEPTH = 1.35  # hips are wider than deep, and a full skirt is round
 UP = np.array([0.0, 1, 0])
 HEIGHTS = np.arange(0.0, 1.5, 0.02)
 
@@ -59,7 +60,7 @@ def gown(body: BodyModel, shape: Shape) -> Shell:
     # Cloth rests on what faces up, and has no room in the armpit.
     free = (1 - 0.7 * ramp(normals[:, 1], 0.2, 0.8)) * (1 - 0.8 * ramp(-normals[:, 1], 0.3, 0.8) * (reach < 0.2))
     fall = np.logaddexp(0, (WAIST - 0.02 - height) / 0.02) * 0.02
-    outward = axis.outward(axis.coordinates(points)[1]) * (1, 1, 0.7)
+    outward = axis.outward(axis.coordinates(points)[1]) * (1, 1, FLARE_DEPTH)
     eases = {
         "ease": normals * (free * (1 - on_arm))[:, None],
         "drape": drape,

@@ -21,12 +21,14 @@ CLAY = np.array([
 LIGHT = unit(np.array([0.3, 0.45, 1.0]))  # in the camera's frame
 
 
-def sample(picture: Float[np.ndarray, "H W C"], pixels: Float[np.ndarray, "N 2"]) -> Float[np.ndarray, "N C"]:
-    """Bilinear, at pixel positions x, y."""
+def sample(
+    picture: Float[np.ndarray, "H W C"], pixels: Float[np.ndarray, "N 2"], mode: str = "bilinear"
+) -> Float[np.ndarray, "N C"]:
+    """At pixel positions x, y."""
     size = np.array(picture.shape[1::-1])
     grid = torch.tensor(2 * pixels / size - 1, dtype=torch.float32)[None, None]
     channels = torch.from_numpy(picture).float().permute(2, 0, 1)[None]
-    return torch.grid_sampler(channels, grid, 0, 1, False)[0, :, 0].T.numpy()
+    return torch.nn.functional.grid_sample(channels, grid, mode, "border", align_corners=False)[0, :, 0].T.numpy()
 
 
 def picture(

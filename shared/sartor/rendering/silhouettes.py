@@ -14,6 +14,9 @@ from sartor.outfit import Layer, joined
 from sartor.rendering.camera import Camera
 from sartor.rendering.rasteriser import rasterise, with_edge_gradients
 
+# Hands and locks of hair are small, but the eye sees at once when they are out of place.
+EMPHASIS = {Category.BODY: 3.0, Category.HAIR: 2.0}
+
 
 class Silhouettes:
     """One channel for each layer and one for the whole person, so any layer is nearer the truth than none."""
@@ -33,7 +36,9 @@ class Silhouettes:
         behind_hair = known & (labels != Category.HAIR)
         target = [*(labels == layer.category for layer in layers), labels != BACKGROUND]
         weight = [*(known if layer.category is Category.HAIR else behind_hair for layer in layers), behind_hair]
+        emphasis = [*(EMPHASIS.get(layer.category, 1.0) for layer in layers), 1.0]
         maps = interpolate(torch.tensor(np.array([target, weight]), dtype=torch.float32), (height, width), mode="area")
+        maps[1] *= torch.tensor(emphasis)[:, None, None]
         self._target, self._weight = maps.permute(0, 2, 3, 1).contiguous().to(device)
 
     def loss(self, posed: Float[Tensor, "V 3"]) -> Float[Tensor, ""]:
