@@ -26,8 +26,8 @@ STAND_INS = {
 }
 STAND_IN_SHARE = 0.03
 # Areas are shares of the person's.
-GARMENT_COST = 0.01  # what a further garment must explain
-CONFUSION_COST = 0.8  # of a pixel that two garments both claim
+GARMENT_COST = 0.003  # what a further garment must explain
+CONFUSION_COST = 0.6  # of a pixel that two garments both claim
 WORN_WEIGHT = 0.01  # what a unit of the outfit head's logit is worth
 LEAST_SHOWN = {OUTER: 0.08, DRESS: 0.12}  # in 98% of the training photos that have them, more shows
 MIN_CLOTH = 0.02

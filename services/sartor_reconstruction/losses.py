@@ -20,6 +20,7 @@ from sartor_reconstruction.surfaces import Mesh
 Term = Callable[[Sequence[Mesh]], Float[Tensor, ""]]
 
 PENETRATION_STIFFNESS = 1500.0
+FOLD_WIDTH = 0.05  # metres
 TEMPLATE_VIEWS = 8
 TEMPLATE_SIZE = (96, 160)
 
@@ -30,7 +31,7 @@ def silhouette(templates: Outfit, observation: Observation, size: int, device: s
 
 
 def normals(templates: Outfit, observation: Observation, weight: float, device: str) -> Term:
-    maps = NormalMaps(templates.layers, observation, templates.camera, 8, device)
+    maps = NormalMaps(templates.layers, observation, templates.camera, 8, device, FOLD_WIDTH)
     return lambda meshes: weight * maps.loss(torch.cat([mesh.posed for mesh in meshes]))
 
 

@@ -12,6 +12,7 @@ from torch import Tensor
 from sartor.body import rig
 from sartor.categories import CLOTH, Category
 from sartor.contact.finding import TUBES
+from sartor.garments.cloth import FLARE_DEPTH
 from sartor.garments.parameters import WAIST
 from sartor.geometry.mesh import diffusion, ramp, rim_edges, unique_edges, unit, vertex_normals
 from sartor.outfit import Layer
@@ -99,7 +100,11 @@ def _girth_modes(template: Layer) -> Float[np.ndarray, "M V 3"]:
     if template.category not in TUBES:
         return np.zeros((0, *template.vertices.shape))
     height, trunk = template.vertices[:, 1], 1 - rig.share(template.weights, "left_upper_arm", "right_upper_arm")
-    outward = unit((template.vertices - np.average(template.vertices, 0, trunk + 1e-6)) * (1, 0, 1))
+    outward = unit((template.vertices - np.average(template.vertices, 0, trunk + 1e-6)) * (1, 0, 1)) * (
+        1,
+        0,
+        FLARE_DEPTH,
+    )
     levels = np.arange(WAIST - GIRTH_SPACING, height.min() - GIRTH_SPACING, -GIRTH_SPACING)
     shares = trunk * ramp(np.abs(height - levels[:, None]), GIRTH_SPACING, 0)
     return np.sqrt(GIRTH_PACE) * shares[..., None] * outward

@@ -19,9 +19,9 @@ Picture = Float[np.ndarray, "S S 3"]
 
 BAND = 0.006  # metres
 TILE = 0.11
-WEAVE = 0.003
+WEAVE, MOTIF = 0.003, 0.012
 THUMBNAIL = 12  # tiles are compared at about this many samples a side
-MOST_CANDIDATES = 400
+MOST_CANDIDATES, JUDGED_PATCHES = 400, 40
 
 
 def fabric(
@@ -90,14 +90,28 @@ def _typical_patches(
 def _detail(
     patches: Float[np.ndarray, "N P P 3"], texels_per_metre: float, patterned: bool
 ) -> Float[np.ndarray, "N P P 3"]:
-    """Patches less their mean. A pattern has contrast in every patch; weaker contrast is folds, which must not tile."""
+    """Patches less their mean. Unless they show a pattern, only the weave is kept: folds and fading must not tile."""
     means = patches.mean((1, 2), keepdims=True)
     blur = gaussian_filter(patches, WEAVE * texels_per_metre, axes=(1, 2))
-    varying, shade = (patches - means)[:, ::2, ::2], unit(means + 20)
-    hues = varying - shade * (varying * shade).sum(-1, keepdims=True)  # light and shadow change no hue
-    contrast = np.median(varying.std((1, 2, 3)) + 3 * hues.std((1, 2, 3))) / (means.mean() + 30)
-    pattern = patterned * float(np.interp(contrast, (0.14, 0.22), (0, 1)))
-    return (0.6 + 0.4 * pattern) * (patches - blur) + (0.1 + 0.9 * pattern) * (blur - means)
+    pattern = patterned * _pattern_likeness(blur[:JUDGED_PATCHES], texels_per_metre)
+    return (0.5 + 0.5 * pattern) * (patches - blur) + (0.1 + 0.9 * pattern) * (blur - means)
+
+
+def _pattern_likeness(patches: Float[np.ndarray, "N P P 3"], texels_per_metre: float) -> float:
+    """From 0 to 1. A pattern is bolder than shading, or finer, or changes hue, which light and shadow do not."""
+    means = patches.mean((1, 2), keepdims=True)
+    blur, shade = gaussian_filter(patches, MOTIF * texels_per_metre, axes=(1, 2)), unit(means + 20)
+    motifs = patches - blur
+    hues = motifs - shade * (motifs * shade).sum(-1, keepdims=True)
+    whole, broad, fine, hue = (
+        np.median(x.std((1, 2, 3))) + 1e-3 for x in (patches - means, blur - means, motifs, hues)
+    )
+    bold, busy = (
+        np.interp(whole / (means.mean() + 30), (0.22, 0.3), (0, 1)),
+        np.interp(fine / broad, (1.1, 1.35), (0, 1)),
+    )
+    dyed = np.interp(hue / fine, (0.17, 0.24), (0, 1)) * np.interp(fine / broad, (0.55, 0.8), (0, 1))
+    return float(max(bold, busy, dyed))
 
 
 def _strands(atlas: Atlas, random: np.random.Generator) -> Scalars:

@@ -5,7 +5,7 @@ from collections.abc import Sequence
 import cv2
 import numpy as np
 import torch
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from torch import Tensor
 
 from sartor.observation import Observation
@@ -22,8 +22,16 @@ class NormalMaps:
     """Sums the maps over each face's pixels every few steps, so that the steps between need no rendering."""
 
     def __init__(
-        self, layers: Sequence[Layer], observation: Observation, camera: Camera, every: int, device: str
+        self,
+        layers: Sequence[Layer],
+        observation: Observation,
+        camera: Camera,
+        every: int,
+        device: str,
+        blur: float = 0.0,
     ) -> None:
+        """With `blur`, only relief finer than that many metres counts: broad shape is left to other terms."""
+        self._blur = blur
         assert observation.normals is not None
         height, width = (round(SIZE * side / max(observation.labels.shape)) for side in observation.labels.shape)
         self._camera, self._every, self._calls = camera.cropped(observation.box, (width, height)), every, 0
@@ -45,17 +53,26 @@ class NormalMaps:
 
     def _gather(self, posed: Float[Tensor, "V 3"]) -> None:
         screen, normals = self._camera.project(posed), _normals(posed, self._all_faces)
-        sums = torch.zeros_like(normals)
+        sums, metres_a_pixel = torch.zeros_like(normals), float(screen[:, 2].mean()) / self._camera.focal
         for view, targets, trust in zip((screen, from_behind(screen)), self._maps, (1, BACK_TRUST), strict=True):
             face = rasterise(view, self._all_faces, self._camera.size).face
             # A pixel speaks only for the layer that it shows, and never for the inside of a garment.
             own = (face >= 0) & (self._categories[face] == self._labels)
+            if self._blur:
+                targets = targets - _blurred(targets - normals[face], own, self._blur / metres_a_pixel)
             face, targets = face[own], targets[own]
             sums.index_add_(0, face, trust * targets * ((normals[face] * targets).sum(1, keepdim=True) > 0))
         pixels = sums.norm(dim=1)
         seen = pixels > 0
         self._faces, self._targets = self._all_faces[seen], sums[seen] / pixels[seen, None]
-        self._areas = pixels[seen] * (screen[:, 2].mean() / self._camera.focal) ** 2
+        self._areas = pixels[seen] * metres_a_pixel**2
+
+
+def _blurred(image: Float[Tensor, "H W 3"], known: Bool[Tensor, "H W"], pixels: float) -> Float[Tensor, "H W 3"]:
+    weighted = (torch.nn.functional.pad(image, (0, 1), value=1.0) * known[..., None]).cpu().numpy()
+    box = (2 * round(pixels) + 1,) * 2
+    sums = image.new_tensor(cv2.blur(cv2.blur(weighted, box), box))
+    return sums[..., :3] / (sums[..., 3:] + 1e-3)
 
 
 def _normals(points: Float[Tensor, "V 3"], faces: Tensor) -> Float[Tensor, "F 3"]:
