@@ -10,7 +10,6 @@ from jaxtyping import UInt8
 from sartor.errors import MissingModelError
 from sartor_perception.network import PADDING
 from sartor_perception.parser import Parse
-from sartor_perception.precision import fast_dtype
 
 SEED = 0  # of the starting noise, so that one photo gives one result
 FIX = "set SARTOR_MARIGOLD to a Marigold normals pipeline in safetensors, such as prs-eth/marigold-normals-v1-1"
@@ -21,7 +20,7 @@ class MarigoldRefiner:
         from diffusers import MarigoldNormalsPipeline  # an extra
 
         try:
-            pipeline = MarigoldNormalsPipeline.from_pretrained(folder, dtype=fast_dtype(device), use_safetensors=True)
+            pipeline = MarigoldNormalsPipeline.from_pretrained(folder, use_safetensors=True, low_cpu_mem_usage=False)
         except (OSError, ValueError) as error:
             raise MissingModelError("MODEL_CORRUPT", f"cannot load {folder}: {FIX} ({error})") from error
         if (predicted := pipeline.config.prediction_type) != "normals":  # diffusers only warns

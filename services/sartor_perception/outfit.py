@@ -78,6 +78,12 @@ def _restrict(
     probabilities: Float[np.ndarray, "H W classes"], garments: list[Category]
 ) -> Float[np.ndarray, "H W classes"]:
     """Cloth stays cloth: the garments that are worn share the probability of those that are not."""
+    probabilities = probabilities.copy()
+    if PANTS not in garments:  # below a hem, leggings are hosiery and not more of the skirt
+        legs, hems = probabilities[..., Category.HOSIERY], probabilities[..., [SKIRT, DRESS]].sum(axis=2)
+        leggings = probabilities[..., PANTS] * legs / (legs + hems + 1e-12)
+        probabilities[..., Category.HOSIERY] += leggings
+        probabilities[..., PANTS] -= leggings
     scores = probabilities.copy()
     scores[..., CLOTH] = 0
     worn = probabilities[..., garments] + 1e-12

@@ -67,7 +67,7 @@ def fit_cuts(
         fitted[category] = garments[category] | _best_cut(
             category, sightings[category], hiding, expected(category, observation)
         )
-    _join_at_waist(fitted, order)
+    _join_at_waist(fitted, order, sightings)
     _join_at_ankle(fitted, order)
     if hair := fitted.get(Category.HAIR):  # hair that hangs in front or beside the neck also hangs behind
         hair["back"] = min(hair["back"], hair["left_lock"], hair["right_lock"], 2 * hair["sides"] - 1.58)
@@ -114,20 +114,29 @@ def _dress_covers_chest(sighting: Sighting) -> bool:
     return bool((chest == Category.DRESS).sum() > (chest == Category.TOP).sum())
 
 
+def _is_bare(sighting: Sighting, low: float, high: float) -> bool:
+    """Whether the trunk shows mostly skin between these heights. A bag or a belt there does not part two garments."""
+    band = (sighting.chart[:, 1] > low) & (sighting.chart[:, 1] < high) & (sighting.chart[:, 3] < 0)
+    return bool(sighting.area[band & (sighting.label == Category.BODY)].sum() > 0.4 * sighting.area[band].sum())
+
+
 def _put_beneath(order: list[Category], inner: Category, outer: Category) -> None:
     if order.index(inner) > order.index(outer):
         order.remove(inner)
         order.insert(order.index(outer), inner)
 
 
-def _join_at_waist(garments: dict[Category, Values], order: list[Category]) -> None:
+def _join_at_waist(
+    garments: dict[Category, Values], order: list[Category], sightings: dict[Category, Sighting]
+) -> None:
     """A top that meets the waistband at the waist is tucked in. One that meets it lower hangs over it."""
     bottom = Category.SKIRT if Category.SKIRT in garments else Category.PANTS
     if Category.TOP not in garments or bottom not in garments:
         return
     top, lower = garments[Category.TOP], garments[bottom]
-    if lower["rise"] < top["hem"] - 0.03:
+    if lower["rise"] < top["hem"] - 0.03 and _is_bare(sightings[Category.TOP], lower["rise"], top["hem"]):
         return
+    top["hem"] = min(top["hem"], CUTS[bottom]["rise"].high - 0.01)
     if top["hem"] > WAIST - 0.03 and Category.DRESS not in garments:
         lower["rise"], top["hem"] = top["hem"], top["hem"] - OVERLAP
         _put_beneath(order, Category.TOP, bottom)

@@ -54,3 +54,19 @@ def test_crumbs_join_the_garment_around_them():
 
 def test_no_garment_is_invented():
     assert set(np.unique(label((np.s_[100:105, 40:60], {TOP: 1})))) == {BODY, BACKGROUND}
+
+
+def test_scraps_of_a_coat_on_a_dress_are_the_dress():
+    labels = label((np.s_[40:200, 20:100], {DRESS: 1}), (np.s_[40:120, 50:60], {OUTER: 1}))
+    assert (labels[CHEST] == DRESS).all()
+
+
+def test_a_shirt_in_doubt_is_not_split_into_a_shirt_and_a_vest():
+    right_chest = np.s_[40:120, 55:100]
+    labels = label((CHEST, {TOP: 0.65, OUTER: 0.35}), (right_chest, {TOP: 0.4, OUTER: 0.6}), (HIPS, {PANTS: 1}))
+    assert (labels[CHEST] == TOP).all()
+
+
+def test_legs_between_leggings_and_tights_do_not_lengthen_a_dress():
+    labels = label((np.s_[40:200, 20:100], {DRESS: 1}), (np.s_[200:204, 20:100], {PANTS: 0.55, HOSIERY: 0.45}))
+    assert (labels[200:204, 20:100] == HOSIERY).all()

@@ -52,3 +52,15 @@ def test_templates_survive_the_trip_between_services(templates):
         np.testing.assert_array_equal(
             copy.camera.pixels(copy.posed(theirs)), templates.camera.pixels(templates.posed(ours))
         )
+
+
+@pytest.mark.parametrize(("label", "parted"), [(UNKNOWN, False), (Category.BODY, True)])
+def test_only_skin_parts_a_top_from_the_pants(body, observation, label, parted):
+    labels = observation.labels.copy()
+    waist = np.flatnonzero((labels == Category.PANTS).any(1))[0]
+    band = labels[waist - len(labels) // 8 : waist + 10]
+    band[np.isin(band, (Category.TOP, Category.PANTS))] = label
+    fitted = cuts(
+        fit_templates(body, replace(observation, labels=labels), ReconstructionOptions(Preset.PREVIEW), "cpu")
+    )
+    assert (fitted[Category.TOP]["hem"] > fitted[Category.PANTS]["rise"]) == parted

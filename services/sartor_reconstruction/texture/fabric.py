@@ -98,7 +98,7 @@ def _detail(
 
 
 def _pattern_likeness(patches: Float[np.ndarray, "N P P 3"], texels_per_metre: float) -> float:
-    """From 0 to 1. A pattern is bolder than shading, or finer, or changes hue, which light and shadow do not."""
+    """From 0 to 1. A pattern is bolder than shading, or finer, or changes hue, which shadows hardly do."""
     means = patches.mean((1, 2), keepdims=True)
     blur, shade = gaussian_filter(patches, MOTIF * texels_per_metre, axes=(1, 2)), unit(means + 20)
     motifs = patches - blur
@@ -110,8 +110,11 @@ def _pattern_likeness(patches: Float[np.ndarray, "N P P 3"], texels_per_metre: f
         np.interp(whole / (means.mean() + 30), (0.22, 0.3), (0, 1)),
         np.interp(fine / broad, (1.1, 1.35), (0, 1)),
     )
-    dyed = np.interp(hue / fine, (0.17, 0.24), (0, 1)) * np.interp(fine / broad, (0.55, 0.8), (0, 1))
-    return float(max(bold, busy, dyed))
+    colour = means.mean((0, 1, 2))
+    saturation = np.ptp(colour) / (colour.max() + 20)  # a vivid cloth is more vivid in its folds
+    sparseness = np.median((motifs**4).mean((1, 2, 3)) / ((motifs**2).mean((1, 2, 3)) ** 2 + 1e-6))  # high for buttons
+    dyed = np.interp(hue / fine - 0.8 * saturation, (0.15, 0.24), (0, 1)) * np.interp(fine / broad, (0.55, 0.8), (0, 1))
+    return float(max(bold, busy, dyed) * np.interp(sparseness, (14, 20), (1, 0)))
 
 
 def _strands(atlas: Atlas, random: np.random.Generator) -> Scalars:
