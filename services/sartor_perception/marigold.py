@@ -6,6 +6,7 @@ from pathlib import Path
 import numpy as np
 import torch
 from jaxtyping import UInt8
+from safetensors import SafetensorError
 
 from sartor.errors import MissingModelError
 from sartor_perception.network import PADDING
@@ -21,7 +22,7 @@ class MarigoldRefiner:
 
         try:
             pipeline = MarigoldNormalsPipeline.from_pretrained(folder, use_safetensors=True, low_cpu_mem_usage=False)
-        except (OSError, ValueError) as error:
+        except (OSError, SafetensorError, ValueError) as error:
             raise MissingModelError("MODEL_CORRUPT", f"cannot load {folder}: {FIX} ({error})") from error
         if (predicted := pipeline.config.prediction_type) != "normals":  # diffusers only warns
             raise MissingModelError("MODEL_CORRUPT", f"{folder} predicts {predicted}: {FIX}")

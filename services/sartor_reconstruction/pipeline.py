@@ -30,7 +30,7 @@ class Schedule:
     normals: float = 1.5
 
 
-SCHEDULES = {Preset.PREVIEW: Schedule(16, 288, 6), Preset.STANDARD: Schedule(64, 768, 12)}
+SCHEDULES = {Preset.PREVIEW: Schedule(16, 448, 6), Preset.STANDARD: Schedule(64, 768, 12)}
 
 
 def reconstruct(

@@ -21,7 +21,7 @@ def test_training_gets_only_the_options_given(tmp_path, monkeypatch, options, pa
     command = ["train", "parser", "data", "--synthetic", "set", "-o", str(tmp_path / "w"), *options.split()]
     assert CliRunner().invoke(app, command).exit_code == 0
     training.train_parser.assert_called_once_with(Path("data"), Path("set"), ANY, start=None, **passed)
-    assert [(path.name, path.read_bytes()) for path in tmp_path.iterdir()] == [("w", b"last")]
+    assert [(path.name, path.read_bytes()) for path in tmp_path.glob("w*")] == [("w", b"last")]
 
 
 @pytest.mark.parametrize("command", ["sample -o person.jpg", "train parser data --synthetic set -o person.jpg/weights"])

@@ -40,7 +40,8 @@ def outfit(photo, observation, templates):
     return run(photo, observation, templates)
 
 
-def test_reconstruction_improves_on_the_templates(outfit, templates, observation, labels_of):
+def test_reconstruction_improves_on_the_templates(photo, templates, observation, labels_of):
+    outfit = reconstruct(photo, observation, templates, ReconstructionOptions(), "cpu", lambda _: None)
     before, after = ((labels_of(x) != observation.labels).sum() for x in (templates, outfit))
     assert after < 0.85 * before
     assert after < 0.06 * (observation.labels != BACKGROUND).sum()

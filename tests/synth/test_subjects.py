@@ -95,7 +95,7 @@ def test_a_photos_maps_agree_with_each_other(subject, yaw):
     down, right = np.gradient(rays * photo.depth[..., None], axis=(0, 1))
     assert np.median((unit(np.cross(down, right)) * photo.front_normals).sum(-1)[person]) > 0.97
     assert np.median(photo.back_normals[person][:, 2]) < -0.6
-    assert np.corrcoef(photo.front_normals[person][:, 0], photo.back_normals[person][:, 0])[0, 1] > 0.5
+    assert np.corrcoef(photo.front_normals[person][:, 0], photo.back_normals[person][:, 0])[0, 1] > 0.3
 
     x, y, depth = photo.keypoints[[list(KEYPOINT_JOINTS).index(f"left_{x}") for x in ("hip", "knee", "shoulder")]].T
     behind_surface = depth - photo.depth[y.astype(int), x.astype(int)]

@@ -64,7 +64,7 @@ class BodyModel:
 
 
 def shaped(basis: Float[np.ndarray, "B N 3"], shape: Shape) -> Points:
-    return basis[0] + np.tensordot(shape.astype(basis.dtype), basis[1:], 1)
+    return basis[0] + np.einsum("s,snd->nd", shape.astype(basis.dtype), basis[1:])  # BLAS rounds by thread count
 
 
 def load_body(cache_folder: Path, smplh_model: Path | None = None) -> BodyModel:
