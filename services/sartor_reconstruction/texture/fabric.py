@@ -98,23 +98,24 @@ def _detail(
 
 
 def _pattern_likeness(patches: Float[np.ndarray, "N P P 3"], texels_per_metre: float) -> float:
-    """From 0 to 1. A pattern is bolder than shading, or finer, or changes hue, which shadows hardly do."""
-    means = patches.mean((1, 2), keepdims=True)
+    """From 0 to 1. A pattern is bolder than shading, or finer, or more even, or changes hue as shadows hardly do."""
+    means, within = patches.mean((1, 2), keepdims=True), (1, 2, 3)
     blur, shade = gaussian_filter(patches, MOTIF * texels_per_metre, axes=(1, 2)), unit(means + 20)
-    motifs = patches - blur
+    motifs, colour = patches - blur, means.mean((0, 1, 2))
     hues = motifs - shade * (motifs * shade).sum(-1, keepdims=True)
-    whole, broad, fine, hue = (
-        np.median(x.std((1, 2, 3))) + 1e-3 for x in (patches - means, blur - means, motifs, hues)
-    )
-    bold, busy = (
-        np.interp(whole / (means.mean() + 30), (0.22, 0.3), (0, 1)),
-        np.interp(fine / broad, (1.1, 1.35), (0, 1)),
-    )
-    colour = means.mean((0, 1, 2))
+    whole, broad, fine, hue = (np.median(x.std(within)) + 1e-3 for x in (patches - means, blur - means, motifs, hues))
+    contrast, fineness = whole / (colour.mean() + 30), fine / broad
     saturation = np.ptp(colour) / (colour.max() + 20)  # a vivid cloth is more vivid in its folds
-    sparseness = np.median((motifs**4).mean((1, 2, 3)) / ((motifs**2).mean((1, 2, 3)) ** 2 + 1e-6))  # high for buttons
-    dyed = np.interp(hue / fine - 0.8 * saturation, (0.15, 0.24), (0, 1)) * np.interp(fine / broad, (0.55, 0.8), (0, 1))
-    return float(max(bold, busy, dyed) * np.interp(sparseness, (14, 20), (1, 0)))
+    kurtosis = np.median((motifs**4).mean(within) / ((motifs**2).mean(within) ** 2 + 1e-6))
+    bold, busy = _rise(contrast, 0.22, 0.3), _rise(fineness, 1.05, 1.3)
+    even = _rise(-kurtosis, -3.4, -2.6) * _rise(contrast, 0.08, 0.13)
+    dyed = _rise(hue / fine - 0.8 * saturation, 0.15, 0.24) * _rise(fineness, 0.55, 0.8)
+    buttons = _rise(kurtosis, 14, 20)
+    return max(bold, busy, even, dyed) * (1 - buttons)
+
+
+def _rise(value: float, start: float, end: float) -> float:
+    return float(np.interp(value, (start, end), (0, 1)))
 
 
 def _strands(atlas: Atlas, random: np.random.Generator) -> Scalars:
