@@ -29,7 +29,7 @@ SLOPES = {
     "elbow wrist": (0.12, 0.3), "hip knee": (0.0, 0.17), "knee ankle": (-0.18, 0.17), "heel toe": (-0.06, 0.2),
 }  # fmt: skip
 NO_IDEA = 1e3
-# BodyNet expects the errors that it made on the synthetic people it learnt from. On others they are this much larger.
+# BodyNet expects the errors that it made on the synthetic people it learnt from. On other renders they are larger.
 KEYPOINT_DOUBT, SLOPE_DOUBT, ANGLE_DOUBT, SHAPE_DOUBT = 2.0, 4.5, 2.0, 1.5
 
 
