@@ -67,6 +67,9 @@ def main() -> None:
         seen, truth = whole_photo_labels(observation), label_of_style[styles]
         np.add.at(confusion, (truth, seen), truth != UNSPLIT)
         figures = agreement(seen, truth)
+        # Clothing Co-Parsing labels many skirts as dresses.
+        as_one = agreement(*(np.where(x == Category.DRESS, Category.SKIRT, x) for x in (seen, truth)))
+        figures |= {f"{name}_skirt_or_dress": value for name, value in as_one.items() if name != "person_iou"}
         for name, value in figures.items():
             scores[name].append(value)
         print(path.stem, *(f"{name}={value:.3f}" for name, value in figures.items()), flush=True)

@@ -29,7 +29,7 @@ STAND_IN_SHARE = 0.03
 GARMENT_COST = 0.003  # what a further garment must explain
 CONFUSION_COST = 0.6  # of a pixel that two garments both claim
 WORN_WEIGHT = 0.01  # what a unit of the outfit head's logit is worth
-LEAST_SHOWN = {OUTER: 0.08, DRESS: 0.12}  # in 98% of the training photos that have them, more shows
+LEAST_OUTER = 0.08  # nothing covers outerwear, and in 98% of the training photos that have it, more shows
 MIN_CLOTH = 0.02
 MIN_LAYER = 0.003
 CRUMB = 0.0004
@@ -55,6 +55,14 @@ def label_outfit(
     return np.asarray(LABEL_OF_CLASS[scores.argmax(axis=2)])
 
 
+def without_short_dress(labels: UInt8[np.ndarray, "H W"], thigh_row: float) -> UInt8[np.ndarray, "H W"]:
+    """A dress over pants that does not reach the thighs is a top."""
+    rows = np.nonzero(labels == DRESS)[0]
+    if len(rows) and PANTS in labels and TOP not in labels and np.quantile(rows, 0.98) < thigh_row:
+        return np.where(labels == DRESS, TOP, labels).astype(np.uint8)
+    return labels
+
+
 def _choose_garments(
     probabilities: Float[np.ndarray, "N classes"], worn_logits: Float[np.ndarray, "categories"]
 ) -> list[Category]:
@@ -65,8 +73,8 @@ def _choose_garments(
 
     def merit(outfit: list[Category]) -> float:
         claims = cloth[:, outfit]
-        best, shown = claims.max(axis=1), np.bincount(claims.argmax(axis=1), claims.sum(axis=1), len(outfit))
-        if len(outfit) > 1 and (shown < [LEAST_SHOWN.get(x, 0) * len(probabilities) for x in outfit]).any():
+        best, is_outer = claims.max(axis=1), np.take(outfit, claims.argmax(axis=1)) == OUTER
+        if OUTER in outfit and len(outfit) > 1 and claims[is_outer].sum() < LEAST_OUTER * len(probabilities):
             return -np.inf
         explained = (best.sum() - CONFUSION_COST * (claims.sum() - best.sum())) / len(probabilities)
         return float(explained + (WORN_WEIGHT * worn_logits[outfit] - GARMENT_COST).sum())

@@ -17,7 +17,7 @@ from sartor.settings import Settings
 from sartor_perception import models
 from sartor_perception.blazepose import BlazePose, Pose
 from sartor_perception.network import CLASSES, SCENERY
-from sartor_perception.outfit import label_outfit
+from sartor_perception.outfit import label_outfit, without_short_dress
 from sartor_perception.parser import Parse, Parser
 from sartor_perception.people import find_people
 from sartor_perception.refiners import load_refiners
@@ -26,6 +26,7 @@ from sartor_perception.window import Window, corners_of
 LABELS_SIDE = 768
 MARGIN = 0.08  # of the person's longer side
 MIN_PERSON_SHARE = 0.25  # of BlazePose's silhouette, that the parser too must see as a person
+HIPS, KNEES = [23, 24], [25, 26]  # BlazePose's numbers
 ONLY_SCENERY = np.eye(CLASSES, dtype=np.float32)[SCENERY]
 
 
@@ -44,11 +45,12 @@ class Perceiver:
             parse = self._parse(photo, pose, twice=options.preset is not Preset.PREVIEW)
         window = _frame(parse.window.to_photo(corners_of(_is_person(parse))), photo.size)
         probabilities = window.resample(parse.probabilities - ONLY_SCENERY, parse.window) + ONLY_SCENERY
+        thigh_row = window.from_photo(0.75 * pose.keypoints[HIPS].mean(0) + 0.25 * pose.keypoints[KNEES].mean(0))[1]
         observation = Observation(
             photo_size=np.array(photo.size),
             focal_length=np.array([photo.focal_length or 0], dtype=np.float32),
             box=window.box.clip(0, photo.size * 2).astype(np.float32),
-            labels=label_outfit(probabilities, parse.worn_logits),
+            labels=without_short_dress(label_outfit(probabilities, parse.worn_logits), float(thigh_row)),
             keypoints=pose.keypoints.astype(np.float32),
             confidence=pose.confidence.astype(np.float32),
             keypoints_3d=pose.keypoints_3d.astype(np.float32),

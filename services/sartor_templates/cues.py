@@ -8,7 +8,8 @@ import numpy as np
 from jaxtyping import Float
 
 from sartor.body import pose
-from sartor.body.model import KEYPOINT_JOINTS, SHAPES
+from sartor.body.model import KEYPOINT, KEYPOINT_JOINTS, SHAPES
+from sartor.body.rig import SIDES, limb
 from sartor.estimate import ENDS, LINES, OPPOSITES, STARTS, Estimate
 from sartor.geometry.mesh import unit
 from sartor.observation import Observation
@@ -28,6 +29,9 @@ SLOPES = {
     "shoulder shoulder": (0.0, 0.12), "hip hip": (0.0, 0.12), "ear ear": (0.0, 0.15), "shoulder elbow": (0.0, 0.24),
     "elbow wrist": (0.12, 0.3), "hip knee": (0.0, 0.17), "knee ankle": (-0.18, 0.17), "heel toe": (-0.06, 0.2),
 }  # fmt: skip
+LEG_KEYPOINTS = [KEYPOINT[f"{side}_{name}"] for side in SIDES for name in ("knee", "ankle", "heel", "toe")]
+LEG_JOINTS = limb("left_upper_leg") + limb("right_upper_leg")
+LEGS_DISAGREE = 0.055  # metres
 NO_IDEA = 1e3
 # BodyNet expects the errors that it made on the synthetic people it learnt from. On other renders they are larger.
 KEYPOINT_DOUBT, SLOPE_DOUBT, ANGLE_DOUBT, SHAPE_DOUBT = 2.0, 4.5, 2.0, 1.5
@@ -58,15 +62,18 @@ def cues_of(observation: Observation, shape_is_known: bool) -> Cues:
     if observation.estimate is None or observation.body_keypoints is None:
         return cues
     estimate, (points, errors) = Estimate(observation.estimate), np.hsplit(observation.body_keypoints, [2])
+    metre = pixels_per_metre(observation) / observation.zoom
     if _sides_are_swapped(cues.keypoints.value, points):
         cues = replace(
             cues,
             keypoints=Belief(cues.keypoints.value[OPPOSITES], 3 * cues.keypoints.spread[OPPOSITES]),
             slopes=replace(cues.slopes, spread=np.full(len(LINES), NO_IDEA)),
         )
-    metre = pixels_per_metre(observation) / observation.zoom
     angle_errors = ANGLE_DOUBT * estimate.angles[1] + 0.01
     angle_errors[0, 1] = NO_IDEA  # the heading
+    if _misses_crossed_legs(points / metre, cues.keypoints.value / metre, observation):
+        errors = np.where(np.isin(np.arange(len(errors)), LEG_KEYPOINTS)[:, None], NO_IDEA * metre, errors)
+        angle_errors[LEG_JOINTS] = NO_IDEA
     return Cues(
         cues.keypoints.merged(points, KEYPOINT_DOUBT * errors / metre),
         cues.slopes.merged(estimate.lines[0, :, 2], SLOPE_DOUBT * estimate.lines[1, :, 2]),
@@ -88,6 +95,16 @@ def _from_blazepose(observation: Observation) -> Cues:
         Belief(pose.USUAL.numpy(), pose.SPREAD.numpy()),
         Belief(np.zeros(SHAPES), np.ones(SHAPES)),
     )
+
+
+def _misses_crossed_legs(
+    bodynet: Float[np.ndarray, "K 2"], blazepose: Float[np.ndarray, "K 2"], observation: Observation
+) -> bool:
+    """In metres. BodyNet tends to uncross legs, and halfway between the two answers both are in one place."""
+    if observation.confidence[LANDMARK_NUMBERS][LEG_KEYPOINTS].mean() < 0.6:
+        return False
+    ours, theirs = (np.linalg.norm(x - x[OPPOSITES], axis=1)[LEG_KEYPOINTS].mean() for x in (bodynet, blazepose))
+    return bool(theirs > ours and np.linalg.norm(bodynet - blazepose, axis=1)[LEG_KEYPOINTS].mean() > LEGS_DISAGREE)
 
 
 def _sides_are_swapped(blazepose: Float[np.ndarray, "K 2"], bodynet: Float[np.ndarray, "K 2"]) -> bool:

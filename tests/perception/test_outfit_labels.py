@@ -3,7 +3,7 @@ import numpy as np
 from sartor.categories import Category
 from sartor.observation import BACKGROUND, UNKNOWN
 from sartor_perception.network import CLASSES, OCCLUDER, SCENERY
-from sartor_perception.outfit import label_outfit
+from sartor_perception.outfit import label_outfit, without_short_dress
 
 BODY, HAIR, TOP, OUTER, PANTS, SKIRT, DRESS, SHOES, HOSIERY = Category
 CHEST, HIPS, LEGS = np.s_[40:120, 20:100], np.s_[120:200, 20:100], np.s_[200:280, 20:100]
@@ -70,3 +70,9 @@ def test_a_shirt_in_doubt_is_not_split_into_a_shirt_and_a_vest():
 def test_legs_between_leggings_and_tights_do_not_lengthen_a_dress():
     labels = label((np.s_[40:200, 20:100], {DRESS: 1}), (LEGS, {PANTS: 0.55, HOSIERY: 0.45}), unlikely=[PANTS])
     assert (labels[LEGS] == HOSIERY).all()
+
+
+def test_a_dress_that_ends_above_the_thighs_is_a_top():
+    labels = label((CHEST, {DRESS: 1}), (HIPS, {PANTS: 1}))
+    assert (without_short_dress(labels, 150.0)[CHEST] == TOP).all()
+    assert (without_short_dress(labels, 110.0)[CHEST] == DRESS).all()
