@@ -18,7 +18,7 @@ from sartor_perception.network import OCCLUDER, PADDING, SCENERY
 
 # Pixels are labelled by style. Ours come before the data set's: these three, then each category for synthetic people.
 BACKDROP, IN_FRONT, BYSTANDER, FIRST_CATEGORY = range(4)
-OWN_STYLES: tuple[list[int], ...] = ([SCENERY], [OCCLUDER], [SCENERY, OCCLUDER], *([category] for category in Category))
+OWN_STYLES: tuple[list[int], ...] = ([SCENERY], [OCCLUDER], [SCENERY, OCCLUDER], *([int(x)] for x in Category))
 
 Picture = UInt8[np.ndarray, "H W C"]  # red, green, blue, style, and any further maps
 

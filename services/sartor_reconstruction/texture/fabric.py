@@ -21,7 +21,7 @@ BAND = 0.006  # metres
 TILE = 0.11
 WEAVE, MOTIF = 0.003, 0.012
 THUMBNAIL = 12  # tiles are compared at about this many samples a side
-MOST_CANDIDATES, JUDGED_PATCHES = 400, 40
+MOST_CANDIDATES, SAMPLED_PATCHES = 400, 40
 
 
 def fabric(
@@ -93,7 +93,7 @@ def _detail(
     """Patches less their mean. Unless they show a pattern, only the weave is kept: folds and fading must not tile."""
     means = patches.mean((1, 2), keepdims=True)
     blur = gaussian_filter(patches, WEAVE * texels_per_metre, axes=(1, 2))
-    pattern = patterned * _pattern_likeness(blur[:JUDGED_PATCHES], texels_per_metre)
+    pattern = patterned * _pattern_likeness(blur[:SAMPLED_PATCHES], texels_per_metre)
     return (0.5 + 0.5 * pattern) * (patches - blur) + (0.1 + 0.9 * pattern) * (blur - means)
 
 
