@@ -1,5 +1,7 @@
 """Carries a fabric on from where the photo shows it to the rest of the garment."""
 
+from typing import SupportsFloat
+
 import cv2
 import numpy as np
 from jaxtyping import Bool, Float
@@ -114,8 +116,8 @@ def _pattern_likeness(patches: Float[np.ndarray, "N P P 3"], texels_per_metre: f
     return max(bold, busy, even, dyed) * (1 - buttons)
 
 
-def _rise(value: float, start: float, end: float) -> float:
-    return float(np.interp(value, (start, end), (0, 1)))
+def _rise(value: SupportsFloat, start: float, end: float) -> float:
+    return float(np.interp(float(value), (start, end), (0, 1)))
 
 
 def _strands(atlas: Atlas, random: np.random.Generator) -> Scalars:
