@@ -100,11 +100,8 @@ def _girth_modes(template: Layer) -> Float[np.ndarray, "M V 3"]:
     if template.category not in TUBES:
         return np.zeros((0, *template.vertices.shape))
     height, trunk = template.vertices[:, 1], 1 - rig.share(template.weights, "left_upper_arm", "right_upper_arm")
-    outward = unit((template.vertices - np.average(template.vertices, 0, trunk + 1e-6)) * (1, 0, 1)) * (
-        1,
-        0,
-        FLARE_DEPTH,
-    )
+    middle = np.average(template.vertices, 0, trunk + 1e-6)
+    outward = unit((template.vertices - middle) * (1, 0, 1)) * (1, 0, FLARE_DEPTH)
     levels = np.arange(WAIST - GIRTH_SPACING, height.min() - GIRTH_SPACING, -GIRTH_SPACING)
     shares = trunk * ramp(np.abs(height - levels[:, None]), GIRTH_SPACING, 0)
     return np.sqrt(GIRTH_PACE) * shares[..., None] * outward

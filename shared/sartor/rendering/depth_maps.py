@@ -9,9 +9,9 @@ from jaxtyping import Float
 from torch import Tensor
 
 from sartor.observation import Observation
-from sartor.outfit import Layer, joined
+from sartor.outfit import Layer
 from sartor.rendering.camera import Camera
-from sartor.rendering.rasteriser import rasterise
+from sartor.rendering.label_view import LabelView
 
 SIZE = 192  # pixels
 OUTLIER = 0.03  # metres; a point further than this from its target pulls no harder
@@ -24,22 +24,18 @@ class DepthMap:
         self, layers: Sequence[Layer], observation: Observation, camera: Camera, every: int, device: str
     ) -> None:
         assert observation.depth is not None
-        height, width = (round(SIZE * side / max(observation.labels.shape)) for side in observation.labels.shape)
-        self._camera, self._every, self._calls = camera.cropped(observation.box, (width, height)), every, 0
-        faces, layer_of = joined(layers)
-        self._faces = torch.from_numpy(faces).to(device)
-        self._categories = torch.tensor([layer.category for layer in layers], device=device)[layer_of[faces[:, 0]]]
-        self._labels, self._ahead = (
-            torch.from_numpy(cv2.resize(x, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)).to(device)
-            for x in (observation.labels, observation.depth.astype(np.float32))
+        self._view, self._every, self._calls = LabelView(layers, observation, camera, SIZE, device), every, 0
+        self._camera = self._view.camera
+        ahead = cv2.resize(
+            observation.depth.astype(np.float32), self._camera.size, interpolation=cv2.INTER_NEAREST_EXACT
         )
+        self._ahead = torch.from_numpy(ahead).to(device)
 
     def loss(self, posed: Float[Tensor, "V 3"]) -> Float[Tensor, ""]:
         """Squared metres of depth, integrated over square metres at the figure's distance."""
         if self._calls % self._every == 0:
-            face = rasterise(self._camera.project(posed.detach()), self._faces, self._camera.size).face
-            own = (face >= 0) & (self._categories[face] == self._labels)
-            self._vertices, self._targets = self._faces[face[own], 0], self._ahead[own]
+            face, own = self._view.drawn(self._camera.project(posed.detach()))
+            self._vertices, self._targets = self._view.faces[face[own], 0], self._ahead[own]
         self._calls += 1
         if not len(self._vertices):
             return posed.new_zeros(())

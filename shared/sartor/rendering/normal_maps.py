@@ -9,9 +9,10 @@ from jaxtyping import Bool, Float
 from torch import Tensor
 
 from sartor.observation import Observation
-from sartor.outfit import Layer, joined
+from sartor.outfit import Layer
 from sartor.rendering.camera import Camera
-from sartor.rendering.rasteriser import from_behind, rasterise
+from sartor.rendering.label_view import LabelView
+from sartor.rendering.rasteriser import from_behind
 
 SIZE = 512  # pixels
 BACK_TRUST = 0.3
@@ -33,14 +34,9 @@ class NormalMaps:
         """With `blur`, only relief finer than that many metres counts: broad shape is left to other terms."""
         self._blur = blur
         assert observation.normals is not None
-        height, width = (round(SIZE * side / max(observation.labels.shape)) for side in observation.labels.shape)
-        self._camera, self._every, self._calls = camera.cropped(observation.box, (width, height)), every, 0
-        faces, layer_of = joined(layers)
-        self._all_faces = torch.from_numpy(faces).to(device)
-        self._categories = torch.tensor([layer.category for layer in layers], device=device)[layer_of[faces[:, 0]]]
-        labels = cv2.resize(observation.labels, (width, height), interpolation=cv2.INTER_NEAREST_EXACT)
-        maps = np.stack([cv2.resize(side.astype(np.float32), (width, height)) for side in observation.normals])
-        self._labels = torch.from_numpy(labels).to(device)
+        self._view, self._every, self._calls = LabelView(layers, observation, camera, SIZE, device), every, 0
+        self._camera = self._view.camera
+        maps = np.stack([cv2.resize(side.astype(np.float32), self._camera.size) for side in observation.normals])
         self._maps = torch.tensor(maps @ camera.to_world[:3, :3].T, dtype=torch.float32, device=device)
 
     def loss(self, posed: Float[Tensor, "V 3"]) -> Float[Tensor, ""]:
@@ -52,19 +48,18 @@ class NormalMaps:
         return (self._areas * 2 * OUTLIER * ((squared + OUTLIER**2).sqrt() - OUTLIER)).sum()
 
     def _gather(self, posed: Float[Tensor, "V 3"]) -> None:
-        screen, normals = self._camera.project(posed), _normals(posed, self._all_faces)
+        screen, normals = self._camera.project(posed), _normals(posed, self._view.faces)
         sums, metres_a_pixel = torch.zeros_like(normals), float(screen[:, 2].mean()) / self._camera.focal
         for view, targets, trust in zip((screen, from_behind(screen)), self._maps, (1, BACK_TRUST), strict=True):
-            face = rasterise(view, self._all_faces, self._camera.size).face
             # A pixel speaks only for the layer that it shows, and never for the inside of a garment.
-            own = (face >= 0) & (self._categories[face] == self._labels)
+            face, own = self._view.drawn(view)
             if self._blur:
                 targets = targets - _blurred(targets - normals[face], own, self._blur / metres_a_pixel)
             face, targets = face[own], targets[own]
             sums.index_add_(0, face, trust * targets * ((normals[face] * targets).sum(1, keepdim=True) > 0))
         pixels = sums.norm(dim=1)
         seen = pixels > 0
-        self._faces, self._targets = self._all_faces[seen], sums[seen] / pixels[seen, None]
+        self._faces, self._targets = self._view.faces[seen], sums[seen] / pixels[seen, None]
         self._areas = pixels[seen] * metres_a_pixel**2
 
 
