@@ -11,7 +11,7 @@ import pydantic
 import typer
 
 from sartor.errors import SartorError
-from sartor_cli import evaluate, jobs, models, reconstruct, serve, synth
+from sartor_cli import evaluate, jobs, models, reconstruct, serve, synth, train
 from sartor_cli.terminal import EXIT_BAD_INPUT, complain, exit_status
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
@@ -21,7 +21,7 @@ app.command()(models.sample)
 app.command()(synth.synth)
 app.command()(evaluate.evaluate)
 app.add_typer(jobs.app, name="jobs")
-app.add_typer(models.train_app, name="train")
+app.add_typer(train.app, name="train")
 app.add_typer(models.models_app, name="models")
 
 

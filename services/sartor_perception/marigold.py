@@ -6,9 +6,9 @@ from pathlib import Path
 import numpy as np
 import torch
 from jaxtyping import UInt8
-from safetensors import SafetensorError
 
 from sartor.errors import MissingModelError
+from sartor.hub import loading
 from sartor_perception.network import PADDING
 from sartor_perception.parser import Parse
 
@@ -18,12 +18,10 @@ FIX = "set SARTOR_MARIGOLD to a Marigold normals pipeline in safetensors, such a
 
 class MarigoldRefiner:
     def __init__(self, folder: Path, device: torch.device) -> None:
-        from diffusers import MarigoldNormalsPipeline  # an extra
+        from diffusers import MarigoldNormalsPipeline  # slow
 
-        try:
-            pipeline = MarigoldNormalsPipeline.from_pretrained(folder, use_safetensors=True, low_cpu_mem_usage=False)
-        except (OSError, SafetensorError, ValueError) as error:
-            raise MissingModelError("MODEL_CORRUPT", f"cannot load {folder}: {FIX} ({error})") from error
+        with loading(folder, FIX):
+            pipeline = MarigoldNormalsPipeline.from_pretrained(folder, use_safetensors=True)
         if (predicted := pipeline.config.prediction_type) != "normals":  # diffusers only warns
             raise MissingModelError("MODEL_CORRUPT", f"{folder} predicts {predicted}: {FIX}")
         pipeline.set_progress_bar_config(disable=True)

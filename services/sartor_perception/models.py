@@ -8,19 +8,15 @@ import subprocess
 import sys
 import tempfile
 import zipfile
-from dataclasses import dataclass
 from pathlib import Path
 from types import ModuleType
 from typing import TYPE_CHECKING
 
-import huggingface_hub
-
 from sartor.errors import MissingModelError
+from sartor.hub import FIX, HubModel, fetch_chosen
 
 if TYPE_CHECKING:
     from sartor.settings import Settings
-
-FIX = "run `sartor models pull` with a network connection, or point SARTOR_CACHE at a folder where that was done"
 
 # The last MediaPipe wheel that holds BlazePose. It is never installed, as it needs numpy 1 and protobuf 4,
 # so every platform downloads this one file.
@@ -31,21 +27,6 @@ BLAZEPOSE_MEMBERS = (
     "mediapipe/modules/pose_detection/pose_detection.tflite",
     "mediapipe/modules/pose_landmark/pose_landmark_full.tflite",
 )
-
-
-@dataclass(frozen=True)
-class HubModel:
-    name: str
-    revision: str
-
-    def fetch(self, cache: Path) -> Path:
-        """The model's folder. Files already in the cache need no network, as the revision is a commit."""
-        try:
-            for file in ("config.json", "model.safetensors"):
-                path = huggingface_hub.hf_hub_download(self.name, file, revision=self.revision, cache_dir=cache / "hub")
-        except OSError as error:
-            raise MissingModelError("MODEL_MISSING", f"cannot download {self.name}: {FIX} ({error})") from error
-        return Path(path).parent
 
 
 DINOV2 = HubModel("facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415")
@@ -65,20 +46,7 @@ def fetch_blazepose(cache: Path) -> tuple[Path, Path]:
 
 
 def fetch_marigold(name: str, cache: Path) -> Path:
-    """The folder of a pipeline that the user chose, as a folder, NAME or NAME@COMMIT."""
-    diffusers = import_extra("diffusers", "marigold", "SARTOR_MARIGOLD")
-    if (folder := Path(name).expanduser()).is_dir():
-        return folder
-    repository, _, revision = name.partition("@")
-    try:
-        return Path(
-            diffusers.MarigoldNormalsPipeline.download(
-                repository, revision=revision or None, cache_dir=cache / "hub", use_safetensors=True
-            )
-        )
-    except (OSError, ValueError) as error:
-        message = f"SARTOR_MARIGOLD={name} is not a folder and cannot be downloaded: correct it, or {FIX} ({error})"
-        raise MissingModelError("MODEL_MISSING", message) from error
+    return fetch_chosen(name, "SARTOR_MARIGOLD", cache)
 
 
 def import_extra(module: str, extra: str, setting: str) -> ModuleType:

@@ -11,12 +11,12 @@ from jaxtyping import Float, UInt8
 
 from sartor import estimate
 from sartor.errors import MissingModelError
+from sartor.precision import fast_precision
 from sartor.settings import Settings
 from sartor_perception.backbone import Backbone
 from sartor_perception.layers import double
 from sartor_perception.models import DINOV2
 from sartor_perception.network import DEPTH_UNIT, INPUT_SIZES, PADDING, Heads
-from sartor_perception.precision import fast_precision
 from sartor_perception.window import Window
 
 SHIPPED_WEIGHTS = Path(__file__).parent / "weights" / "parser.safetensors"

@@ -13,10 +13,10 @@ from torch import Tensor
 from transformers import SamModel
 
 from sartor.categories import CLOTH
+from sartor.precision import fast_precision
 from sartor_perception.backbone import standardise
 from sartor_perception.network import PADDING
 from sartor_perception.parser import Parse
-from sartor_perception.precision import fast_precision
 from sartor_perception.window import corners_of
 
 SAM_SIDE = 1024

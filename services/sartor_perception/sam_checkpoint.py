@@ -6,8 +6,8 @@ from pickle import UnpicklingError
 import torch
 
 from sartor.errors import MissingModelError
+from sartor.precision import fast_precision
 from sartor_perception.models import import_extra
-from sartor_perception.precision import fast_precision
 from sartor_perception.sam import Image, MaskLogits, PromptBoxes, PromptLabels, PromptPoints, Sam
 
 ENCODER_OF_WIDTH = {768: "vit_b", 1024: "vit_l", 1280: "vit_h"}

@@ -1,6 +1,6 @@
-"""The terms of the geometry loss. Each takes every layer's mesh, and is scaled to square metres of silhouette."""
+"""The terms of the geometry loss. Each is scaled to square metres of silhouette."""
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 
 import numpy as np
 import torch
@@ -15,9 +15,9 @@ from sartor.rendering.camera import Camera
 from sartor.rendering.normal_maps import NormalMaps
 from sartor.rendering.rasteriser import rasterise, with_edge_gradients
 from sartor.rendering.silhouettes import Silhouettes
-from sartor_reconstruction.surfaces import Mesh
+from sartor_reconstruction.surfaces.surface import Figure
 
-Term = Callable[[Sequence[Mesh]], Float[Tensor, ""]]
+Term = Callable[[Figure], Float[Tensor, ""]]
 
 PENETRATION_STIFFNESS = 1500.0
 FOLD_WIDTH = 0.05  # metres
@@ -27,17 +27,17 @@ TEMPLATE_SIZE = (96, 160)
 
 def silhouette(templates: Outfit, observation: Observation, size: int, device: str) -> Term:
     silhouettes = Silhouettes(templates.layers, observation, templates.camera, size, device)
-    return lambda meshes: silhouettes.loss(torch.cat([mesh.posed for mesh in meshes]))
+    return lambda figure: silhouettes.loss(figure.posed, figure.topology)
 
 
 def normals(templates: Outfit, observation: Observation, weight: float, device: str) -> Term:
     maps = NormalMaps(templates.layers, observation, templates.camera, 8, device, FOLD_WIDTH)
-    return lambda meshes: weight * maps.loss(torch.cat([mesh.posed for mesh in meshes]))
+    return lambda figure: weight * maps.loss(figure.posed, figure.topology)
 
 
 def penetration(templates: Outfit) -> Term:
     contacts = Penetration(ContactFinder(templates.layers), every=8)
-    return lambda meshes: PENETRATION_STIFFNESS * contacts.loss(torch.cat([mesh.posed for mesh in meshes]))
+    return lambda figure: PENETRATION_STIFFNESS * contacts.loss(torch.cat([mesh.anchors for mesh in figure.meshes]))
 
 
 def template(templates: Outfit, number: int, weight: float, random: np.random.Generator, device: str) -> Term:
@@ -48,9 +48,9 @@ def template(templates: Outfit, number: int, weight: float, random: np.random.Ge
     cameras = [Camera.orbiting(posed, yaw, TEMPLATE_SIZE, pitch=random.uniform(-30, 30)) for yaw in yaws]
     targets = [_coverage(torch.from_numpy(posed).to(device), faces, camera)[0] for camera in cameras]
 
-    def term(meshes: Sequence[Mesh]) -> Float[Tensor, ""]:
-        view = random.integers(TEMPLATE_VIEWS)
-        coverage, pixel_area = _coverage(meshes[number].posed, meshes[number].faces, cameras[view])
+    def term(figure: Figure) -> Float[Tensor, ""]:
+        view, mesh = random.integers(TEMPLATE_VIEWS), figure.meshes[number]
+        coverage, pixel_area = _coverage(mesh.posed, mesh.faces, cameras[view])
         return weight * pixel_area * (coverage - targets[view]).square().sum()
 
     return term

@@ -21,6 +21,7 @@ from sartor.rendering.camera import Camera
 from sartor.rendering.depth_maps import DepthMap
 from sartor.rendering.normal_maps import NormalMaps
 from sartor.rendering.silhouettes import Silhouettes
+from sartor.rendering.topology import Topology
 from sartor_templates.figure import Figure
 from sartor_templates.keypoint_fit import KeypointFit
 from sartor_templates.wardrobe import expected
@@ -85,6 +86,7 @@ def fit_silhouettes(
     hips = np.flatnonzero((np.abs(layers[0].vertices[:, 0]) < 0.3) & (np.abs(layers[0].vertices[:, 1] - HIP) < 0.3))
     in_view = replace(layers[0], faces=body.faces[~np.isin(body.faces, pocketed).any(1)])
     shown = (in_view, *layers[1:])
+    topology = Topology.of(shown, device)
     images = [(SILHOUETTE_WEIGHT, Silhouettes(shown, observation, camera, SIZE, device).loss)]
     if observation.normals is not None:
         images.append((NORMAL_WEIGHT, NormalMaps(shown, observation, camera, 6, device).loss))
@@ -99,7 +101,7 @@ def fit_silhouettes(
         upright = rig.apply(rig.blend(weights, transforms), shaped)
         seen = upright @ to_camera[:, :3].T + to_camera[:, 3]
         loss = (
-            sum(weight * image_loss(seen) for weight, image_loss in images)
+            sum(weight * image_loss(seen, topology) for weight, image_loss in images)
             + PENETRATION_WEIGHT * penetration.loss(upright[: len(layers[0].vertices)])
             + POCKET_WEIGHT * _distances(upright, pocketed[::POCKET_STRIDE], hips).square().sum()
             + keypoints.residuals(figure, transforms).square().sum()

@@ -9,6 +9,12 @@ from sartor.categories import Category
 class Preset(StrEnum):
     PREVIEW = "preview"
     STANDARD = "standard"
+    PAPER = "paper"
+
+
+class Geometry(StrEnum):
+    TEMPLATE = "template"
+    DMTET = "dmtet"
 
 
 @dataclass(frozen=True)
@@ -18,3 +24,4 @@ class ReconstructionOptions:
     only: tuple[Category, ...] = ()  # kept beside the body; empty keeps every layer
     person: int = 0  # by prominence
     seed: int = 0
+    geometry: Geometry | None = None  # for every layer; else the preset chooses for each kind

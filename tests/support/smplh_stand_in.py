@@ -11,7 +11,7 @@ from scipy.spatial import KDTree
 from sartor.body import rig
 from sartor.body.model import KEYPOINT
 from sartor.body.rig import JOINT, SIDES
-from sartor.geometry.cutting import largest_piece
+from sartor.geometry.cutting import largest_pieces
 from sartor.geometry.mesh import compacted
 
 BODY_BONES = [
@@ -78,7 +78,7 @@ def from_bump(vertices):
 
 def _skin(body):
     """Which of the body's vertices the file holds, in its order, and its faces."""
-    used, faces = compacted(largest_piece(body.faces))
+    used, faces = compacted(largest_pieces(body.faces))
     order, taken = np.arange(len(used)), set()
     tree = KDTree(body.vertex_basis[0, used])
     for number, keypoint in LANDMARKS.items():

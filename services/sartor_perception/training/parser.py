@@ -10,11 +10,11 @@ from typing import TYPE_CHECKING
 
 import torch
 
+from sartor.precision import fast_precision
 from sartor_perception.backbone import Backbone
 from sartor_perception.dataset import LabelledPhotos
 from sartor_perception.models import DINOV2
 from sartor_perception.network import Heads
-from sartor_perception.precision import fast_precision
 from sartor_perception.training.batches import Batches
 from sartor_perception.training.loss import Loss
 from sartor_perception.training.photos import allowed_classes, photo_pictures

@@ -11,7 +11,7 @@ from sartor.body import rig
 from sartor.body.model import BodyModel
 from sartor.body.rig import JOINT, SIDES, Weights
 from sartor.garments.parameters import HIP, KNEE, WAIST, WRIST
-from sartor.geometry.cutting import largest_piece, trim
+from sartor.geometry.cutting import largest_pieces, trim
 from sartor.geometry.mesh import Faces, Points, Scalars, compacted, ramp, rim_loops, smoothed, unique_edges, unit
 from sartor.geometry.sections import tube_faces
 
@@ -30,7 +30,7 @@ class Blank:
 
     def trimmed(self, field: Scalars) -> "Blank":
         cut, faces = trim(self.faces, field)
-        used, faces = compacted(largest_piece(faces))
+        used, faces = compacted(largest_pieces(faces))
         return Blank(cut[used] @ self.blend, cut[used] @ self.offset, faces)
 
     def extended(

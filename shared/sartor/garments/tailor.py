@@ -12,7 +12,7 @@ from sartor.garments.blanks import arm_share
 from sartor.garments.parameters import Values, style, usual
 from sartor.garments.patterns import PATTERNS
 from sartor.garments.shell import Shell
-from sartor.geometry.cutting import largest_piece
+from sartor.geometry.cutting import largest_pieces
 from sartor.geometry.mesh import Points, face_normals, unit
 from sartor.geometry.unwrapping import unwrap
 from sartor.outfit import Layer
@@ -53,7 +53,7 @@ class Tailor:
         for cut in PATTERNS[category]:
             shell = shell.trimmed(cut(shell.chart, values))
         if category in (*CLOTH, Category.HAIR):
-            shell = shell.keeping(largest_piece(shell.faces))
+            shell = shell.keeping(largest_pieces(shell.faces))
         return replace(shell, weights=rig.limited(shell.weights))
 
     def garment(self, category: Category, values: Values) -> Layer:

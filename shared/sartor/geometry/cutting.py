@@ -39,12 +39,24 @@ def trim(faces: Faces, field: Scalars) -> tuple[sparse.csr_array, Faces]:
     return sparse.csr_array((np.c_[1 - along, along].ravel(), (rows, ends.ravel())), (len(used), count)), kept
 
 
-def largest_piece(faces: Faces) -> Faces:
+def clip(faces: Faces, field: Scalars) -> tuple[Edges, Faces]:
+    """Keeps exactly where the field is positive. Returns the cut edges, each with a new vertex, and the new faces."""
+    inside = field > 0
+    count = inside[faces[:, 0]].astype(np.int8) + inside[faces[:, 1]] + inside[faces[:, 2]]
+    partly = faces[(count > 0) & (count < 3)]
+    edges, sides = unique_edges(partly)
+    cut = inside[edges[:, 0]] != inside[edges[:, 1]]
+    vertex_on_edge = np.where(cut, len(field) + cut.cumsum() - 1, -1)
+    clipped = _clipped(partly, np.where(inside[partly], 1.0, -1.0), vertex_on_edge[sides])
+    return edges[cut], np.vstack([faces.compress(count == 3, axis=0), clipped])
+
+
+def largest_pieces(faces: Faces, count: int = 1) -> Faces:
     """Pieces that only touch at a vertex count as apart."""
     edges, sides = unique_edges(faces)
     links = np.c_[np.repeat(np.arange(len(faces)), 3), len(faces) + sides.ravel()]
     piece = components(links, len(faces) + len(edges))[: len(faces)]
-    return faces[piece == np.bincount(piece).argmax()]
+    return faces[np.isin(piece, np.argsort(-np.bincount(piece), kind="stable")[:count])]
 
 
 def _crossing_share(field: Scalars, edges: Edges) -> Scalars:

@@ -5,7 +5,7 @@ from scipy import sparse
 from scipy.sparse.csgraph import dijkstra
 from scipy.spatial import KDTree
 
-from sartor.geometry.cutting import largest_piece
+from sartor.geometry.cutting import largest_pieces
 from sartor.geometry.mesh import Faces, Indices, Points, adjacency, compacted, unique_edges, vertex_areas
 from sartor.geometry.subdividing import subdivision
 
@@ -31,7 +31,7 @@ def remesh(vertices: Points, faces: Faces, spacing: float) -> tuple[sparse.csr_a
         centroids = sparse.diags_array(1 / membership.sum(1)) @ membership
         seeds = np.unique(tree.query(centroids @ points)[1])
     corners = cell[faces]
-    used, dual = compacted(largest_piece(corners[(corners != np.roll(corners, 1, axis=1)).all(1)]))
+    used, dual = compacted(largest_pieces(corners[(corners != np.roll(corners, 1, axis=1)).all(1)]))
     return sparse.csr_array(centroids @ blend)[used], dual
 
 

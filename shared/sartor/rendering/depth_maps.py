@@ -12,6 +12,7 @@ from sartor.observation import Observation
 from sartor.outfit import Layer
 from sartor.rendering.camera import Camera
 from sartor.rendering.label_view import LabelView
+from sartor.rendering.topology import Topology
 
 SIZE = 192  # pixels
 OUTLIER = 0.03  # metres; a point further than this from its target pulls no harder
@@ -31,11 +32,11 @@ class DepthMap:
         )
         self._ahead = torch.from_numpy(ahead).to(device)
 
-    def loss(self, posed: Float[Tensor, "V 3"]) -> Float[Tensor, ""]:
+    def loss(self, posed: Float[Tensor, "V 3"], topology: Topology) -> Float[Tensor, ""]:
         """Squared metres of depth, integrated over square metres at the figure's distance."""
         if self._calls % self._every == 0:
-            face, own = self._view.drawn(self._camera.project(posed.detach()))
-            self._vertices, self._targets = self._view.faces[face[own], 0], self._ahead[own]
+            face, own = self._view.drawn(self._camera.project(posed.detach()), topology)
+            self._vertices, self._targets = topology.faces[face[own], 0], self._ahead[own]
         self._calls += 1
         if not len(self._vertices):
             return posed.new_zeros(())

@@ -13,6 +13,7 @@ from sartor.outfit import Layer
 from sartor.rendering.camera import Camera
 from sartor.rendering.label_view import LabelView
 from sartor.rendering.rasteriser import from_behind
+from sartor.rendering.topology import Topology
 
 SIZE = 512  # pixels
 BACK_TRUST = 0.3
@@ -33,33 +34,35 @@ class NormalMaps:
     ) -> None:
         """With `blur`, only relief finer than that many metres counts: broad shape is left to other terms."""
         self._blur = blur
+        self._topology: Topology
         assert observation.normals is not None
         self._view, self._every, self._calls = LabelView(layers, observation, camera, SIZE, device), every, 0
         self._camera = self._view.camera
         maps = np.stack([cv2.resize(side.astype(np.float32), self._camera.size) for side in observation.normals])
         self._maps = torch.tensor(maps @ camera.to_world[:3, :3].T, dtype=torch.float32, device=device)
 
-    def loss(self, posed: Float[Tensor, "V 3"]) -> Float[Tensor, ""]:
+    def loss(self, posed: Float[Tensor, "V 3"], topology: Topology) -> Float[Tensor, ""]:
         """The squared difference of unit normals, integrated over square metres at the figure's distance."""
-        if self._calls % self._every == 0:
+        if self._calls % self._every == 0 or topology is not self._topology:
+            self._topology = topology
             self._gather(posed.detach())
         self._calls += 1
         squared = (_normals(posed, self._faces) - self._targets).square().sum(1)
         return (self._areas * 2 * OUTLIER * ((squared + OUTLIER**2).sqrt() - OUTLIER)).sum()
 
     def _gather(self, posed: Float[Tensor, "V 3"]) -> None:
-        screen, normals = self._camera.project(posed), _normals(posed, self._view.faces)
+        screen, normals = self._camera.project(posed), _normals(posed, self._topology.faces)
         sums, metres_a_pixel = torch.zeros_like(normals), float(screen[:, 2].mean()) / self._camera.focal
         for view, targets, trust in zip((screen, from_behind(screen)), self._maps, (1, BACK_TRUST), strict=True):
             # A pixel speaks only for the layer that it shows, and never for the inside of a garment.
-            face, own = self._view.drawn(view)
+            face, own = self._view.drawn(view, self._topology)
             if self._blur:
                 targets = targets - _blurred(targets - normals[face], own, self._blur / metres_a_pixel)
             face, targets = face[own], targets[own]
             sums.index_add_(0, face, trust * targets * ((normals[face] * targets).sum(1, keepdim=True) > 0))
         pixels = sums.norm(dim=1)
         seen = pixels > 0
-        self._faces, self._targets = self._view.faces[seen], sums[seen] / pixels[seen, None]
+        self._faces, self._targets = self._topology.faces[seen], sums[seen] / pixels[seen, None]
         self._areas = pixels[seen] * metres_a_pixel**2
 
 

@@ -12,7 +12,7 @@ from sartor.garments.parameters import ARMPIT, ELBOW, HIP, KNEE, WAIST
 from sartor.garments.patterns import Chart
 from sartor.garments.shell import Shell
 from sartor.garments.tailor import Tailor
-from sartor.geometry.cutting import largest_piece
+from sartor.geometry.cutting import largest_pieces
 from sartor.geometry.mesh import Points, Scalars, ramp, smoothed, unique_edges, unit, vertex_normals
 from sartor.outfit import Layer
 from sartor.synth.wardrobe import CLOTHS, Design
@@ -32,7 +32,7 @@ def sewn(tailor: Tailor, design: Design, seated: bool, random: np.random.Generat
     shell = tailor.cut(design.category, design.values)
     if any(design.hem_slope):
         shell = shell.trimmed(above_hem(design, shell.chart))
-        shell = shell.keeping(largest_piece(shell.faces))
+        shell = shell.keeping(largest_pieces(shell.faces))
         shell = replace(shell, weights=rig.limited(shell.weights))
     if design.category not in CLOTH:
         return Garment(design, tailor.sewn(design.category, design.values, shell), shell.chart, None)

@@ -1,0 +1,1 @@
+"""ClothDiffusion and HumanDiffusion: their score distillation gradients, and their training."""

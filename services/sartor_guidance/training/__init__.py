@@ -1,0 +1,1 @@
+"""`sartor train cloth-diffusion` and `human-diffusion`."""

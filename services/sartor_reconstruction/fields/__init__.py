@@ -1,0 +1,1 @@
+"""Values over space or over a mesh, as parameters to optimise."""

@@ -1,0 +1,1 @@
+"""What the diffusion priors are shown and asked, alike in training and in reconstruction."""
