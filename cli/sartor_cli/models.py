@@ -33,9 +33,13 @@ def sample(
 def pull() -> None:
     """Download and prepare every model, so that later runs need no network."""
     from sartor.body.model import load_body
+    from sartor_guidance import models as priors
     from sartor_perception import models
+    from sartor_reconstruction.texture.perceptual import RESNET
 
     settings = Settings()
     models.pull(settings)
+    priors.pull(settings)
+    RESNET.fetch(settings.cache)
     load_body(settings.cache, settings.smplh_model)
     print(f"The models are in {settings.cache}")

@@ -16,7 +16,7 @@ from rich.progress import BarColumn, Progress, TaskProgressColumn, TextColumn, T
 from sartor.categories import Category
 from sartor.client import Client, Job, open_input
 from sartor.errors import MissingModelError, SartorError
-from sartor.options import Preset, ReconstructionOptions
+from sartor.options import Geometry, Preset, ReconstructionOptions
 from sartor.rpc.messages import MAX_HEIGHT_M, MAX_INT32, MIN_HEIGHT_M
 from sartor.rpc.status import UnavailableError
 from sartor_cli import terminal
@@ -31,6 +31,9 @@ def reconstruct(
         str, typer.Option("-o", "--output", metavar="OUT", help="A GLB file for one photo, or a folder of NAME.glb.")
     ],
     preset: Annotated[Preset, typer.Option(help="The trade between time and quality.")] = Preset.STANDARD,
+    geometry: Annotated[
+        Geometry | None, typer.Option(help="The kind of surface for every layer. Else the preset chooses.")
+    ] = None,
     height: Annotated[
         float | None,
         typer.Option(
@@ -51,6 +54,7 @@ def reconstruct(
         only=tuple(Category[wearable.upper()] for wearable in only or ()),
         person=person,
         seed=seed,
+        geometry=geometry,
     )
     targets = plan_targets([photo.stem for photo in photos], output, sheet=sheet, inputs=photos)
     report = _Report(sys.stdout, as_json)

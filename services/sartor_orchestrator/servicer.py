@@ -9,11 +9,12 @@ from google.longrunning import operations_pb2_grpc
 from google.longrunning import operations_proto_pb2 as operations
 from google.protobuf.empty_pb2 import Empty
 
-from sartor.errors import BadInputError
+from sartor.errors import BadInputError, MissingModelError
+from sartor.options import Preset
 from sartor.rpc import transport
 from sartor.rpc.messages import options_from_message
 from sartor.rpc.service import Service
-from sartor.settings import Settings
+from sartor.settings import NO_CLOTH_DIFFUSION, Settings
 from sartor.v1 import orchestrator_pb2 as api
 from sartor.v1 import orchestrator_pb2_grpc
 from sartor.v1.types_pb2 import Outfit
@@ -42,6 +43,7 @@ class OrchestratorServicer(Service, orchestrator_pb2_grpc.OrchestratorServiceSer
     grpc_names = ("sartor.v1.OrchestratorService", "google.longrunning.Operations")
 
     def __init__(self, settings: Settings, *, embedded: bool) -> None:
+        self._settings = settings
         self._core = Orchestrator(settings, embedded=embedded)
 
     def register(self, server: grpc.Server) -> None:
@@ -60,6 +62,8 @@ class OrchestratorServicer(Service, orchestrator_pb2_grpc.OrchestratorServiceSer
 
     def ReconstructOutfit(self, request: api.ReconstructOutfitRequest, context: Context) -> operations.Operation:
         photo, options = _key(context, PHOTOS, request.photo), options_from_message(request.options)
+        if options.preset is Preset.PAPER and not self._settings.cloth_diffusion:
+            raise MissingModelError("MODEL_MISSING", NO_CLOTH_DIFFUSION)
         return self._core.jobs.submit(photo, options, request.render_sheet, request.request_id)
 
     def GetOutfit(self, request: api.GetOutfitRequest, context: Context) -> Outfit:

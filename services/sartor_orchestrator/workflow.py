@@ -10,6 +10,7 @@ from typing import Any
 from dbos import DBOS
 
 from sartor.blobs import Blobs
+from sartor.options import Preset
 from sartor.rpc import transport
 from sartor.rpc.messages import options_to_message
 from sartor.rpc.service import STAGES
@@ -28,6 +29,7 @@ from sartor_orchestrator.records import Order, outcome_record, progress_record
 
 _RETRY_INTERVAL_S = 0.5
 _STOP_TIMEOUT_S = 10.0
+_PAPER_PATIENCE = 24  # times the usual timeout, for 8,000 steps through Stable Diffusion
 
 Outcome = dict[str, Any]
 
@@ -124,7 +126,8 @@ class Workflow:
             DBOS.set_event(stage, progress_record(progress, time.monotonic() - start))
 
         report(0.0)
-        call = method(request, timeout=self._settings.stage_timeout_s)
+        patience = _PAPER_PATIENCE if order.options.preset is Preset.PAPER else 1
+        call = method(request, timeout=patience * self._settings.stage_timeout_s)
         try:
             with raising_sartor_errors(f"the {stage} service at {self._settings.address_of(stage)}"):
                 for response in call:

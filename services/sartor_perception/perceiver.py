@@ -18,6 +18,7 @@ from sartor_perception import models
 from sartor_perception.blazepose import BlazePose, Pose
 from sartor_perception.network import CLASSES, SCENERY
 from sartor_perception.outfit import label_outfit, without_short_dress
+from sartor_perception.outline import snapped
 from sartor_perception.parser import Parse, Parser
 from sartor_perception.people import find_people
 from sartor_perception.refiners import load_refiners
@@ -45,6 +46,7 @@ class Perceiver:
             parse = self._parse(photo, pose, twice=options.preset is not Preset.PREVIEW)
         window = _frame(parse.window.to_photo(corners_of(_is_person(parse))), photo.size)
         probabilities = window.resample(parse.probabilities - ONLY_SCENERY, parse.window) + ONLY_SCENERY
+        probabilities = snapped(probabilities, window.cut(photo.pixels))
         thigh_row = window.from_photo(0.75 * pose.keypoints[HIPS].mean(0) + 0.25 * pose.keypoints[KNEES].mean(0))[1]
         observation = Observation(
             photo_size=np.array(photo.size),

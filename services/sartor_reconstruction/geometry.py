@@ -3,29 +3,41 @@
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
+import cv2
 import numpy as np
 
-from sartor.categories import CLOTH
+from sartor.body import rig
+from sartor.categories import CLOTH, Category
 from sartor.contact.resolving import untangled
-from sartor.observation import Observation
-from sartor.outfit import Outfit
+from sartor.guidance.queries import Guide
+from sartor.observation import UNKNOWN, Observation
+from sartor.outfit import Outfit, joined
+from sartor.rendering.views import View
 from sartor_reconstruction import losses
-from sartor_reconstruction.optimiser import Descent, Progress, optimise
+from sartor_reconstruction.descent import Descent, Progress
+from sartor_reconstruction.distillation import Distillation
+from sartor_reconstruction.optimiser import optimise
 from sartor_reconstruction.schedules import Schedule
 from sartor_reconstruction.surfaces.dmtet import DmtetSurface
+from sartor_reconstruction.surfaces.hoods import hooded_garment, with_hood
 from sartor_reconstruction.surfaces.surface import FixedSurface, Surface
 from sartor_reconstruction.surfaces.template import TemplateSurface
+
+LEGWEAR = (Category.PANTS, Category.SKIRT, Category.SHOES, Category.HOSIERY)
 
 
 @dataclass(frozen=True)
 class GeometryStage:
     observation: Observation
     schedule: Schedule
+    guide: Guide
     random: np.random.Generator
     device: str
 
     def run(self, outfit: Outfit, progress: Progress) -> Outfit:
         schedule, device = self.schedule, self.device
+        if schedule.hoods and (garment := hooded_garment(outfit, self.observation)):
+            outfit, schedule = with_hood(outfit, garment), replace(schedule, free=schedule.free | {garment.category})
         any_free = any(layer.category in schedule.free for layer in outfit.layers)
         share = schedule.template.steps / max(schedule.template.steps + any_free * schedule.dmtet.steps, 1)
         if schedule.template.steps:
@@ -38,7 +50,8 @@ class GeometryStage:
                 else FixedSurface(outfit, layer, device)
                 for layer in outfit.layers
             ]
-            outfit = self._optimised(
+            stage = replace(self, observation=without_legwear_on_arms(self.observation, outfit))
+            outfit = stage._optimised(
                 outfit, surfaces, schedule.dmtet, lambda done: progress(share + (1 - share) * done)
             )
         return untangled(outfit, schedule.contact_rounds)
@@ -52,5 +65,22 @@ class GeometryStage:
             terms.append(losses.template(start, number, weight, self.random, device))
         if self.observation.normals is not None and any(start.layers[x].category in CLOTH for x in moving):
             terms.append(losses.normals(start, self.observation, schedule.normals, device))
-        optimise(surfaces, terms, descent, progress)
+        background = []
+        if schedule.guided:
+            priors = Distillation(start, self.guide, schedule, self.random, device, normals=True)
+            terms, background = [*terms, losses.prior(start, priors, device)], priors.parameters
+        optimise(surfaces, terms, descent, progress, background)
         return replace(start, layers=tuple(surface.layer() for surface in surfaces))
+
+
+def without_legwear_on_arms(observation: Observation, outfit: Outfit) -> Observation:
+    """A sleeve beside dark trousers is often labelled as them, and a free surface would grow over the arm."""
+    camera = outfit.camera.cropped(observation.box, observation.labels.shape[::-1])
+    view = View.of(
+        camera.pixels(np.vstack([outfit.posed(x) for x in outfit.layers])), joined(outfit.layers)[0], camera.size
+    )
+    arms = view.at(rig.share(np.vstack([x.weights for x in outfit.layers]), "left_upper_arm", "right_upper_arm")) > 0.5
+    doubted = np.isin(observation.labels, LEGWEAR) & (
+        cv2.dilate(view.picture(arms.astype(np.uint8)), np.ones((7, 7))) > 0
+    )
+    return replace(observation, labels=np.where(doubted, UNKNOWN, observation.labels).astype(np.uint8))

@@ -1,44 +1,14 @@
 """The one optimiser, for any surfaces under any loss terms."""
 
-from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
+from collections.abc import Iterator, Sequence
 
 import torch
 from torch import Tensor
 
 from sartor.rendering.topology import Topology
+from sartor_reconstruction.descent import Descent, Progress
 from sartor_reconstruction.losses import Term
 from sartor_reconstruction.surfaces.surface import Figure, Surface
-
-MOMENTUM = 0.7
-
-Progress = Callable[[float], None]
-
-
-@dataclass(frozen=True)
-class Descent:
-    """By default plain momentum: in a few steps, Adam would move unseen cloth as fast as what the photo pulls on."""
-
-    steps: int
-    adam_rate: float | None = None  # falls to a tenth, as in DeClotH
-
-    def run(self, parameters: Sequence[Tensor], losses: Iterator[Tensor], progress: Progress) -> None:
-        optimiser: torch.optim.Optimizer
-        if self.adam_rate:
-            optimiser = torch.optim.Adam(parameters, self.adam_rate, fused=True)
-        else:
-            optimiser = torch.optim.SGD(parameters, 1.0, momentum=MOMENTUM, fused=True)
-        schedule = torch.optim.lr_scheduler.LambdaLR(optimiser, self._share_of_rate)
-        for step in range(self.steps):
-            optimiser.zero_grad()
-            next(losses).backward()
-            optimiser.step()
-            schedule.step()
-            progress((step + 1) / self.steps)
-
-    def _share_of_rate(self, step: int) -> float:
-        done = step / max(self.steps, 1)
-        return 0.1**done if self.adam_rate else min(1.0, 2.5 * (1 - done))
 
 
 def optimise(

@@ -1,42 +1,63 @@
 """The reconstruction stage: geometry, then texture."""
 
 from collections.abc import Callable
-from dataclasses import replace
+from dataclasses import dataclass, replace
 
 import numpy as np
 
 from sartor.categories import Category
 from sartor.formats.photo import Photo
+from sartor.guidance.queries import Guide
 from sartor.observation import Observation
 from sartor.options import ReconstructionOptions
 from sartor.outfit import Outfit
+from sartor_reconstruction.descent import Progress
+from sartor_reconstruction.distillation import Distillation
 from sartor_reconstruction.geometry import GeometryStage
 from sartor_reconstruction.schedules import Schedule, schedule_of
 from sartor_reconstruction.texture.baking import baked
+from sartor_reconstruction.texture.neural import NeuralTexture
+from sartor_reconstruction.texture.perceptual import Perceptual
 from sartor_reconstruction.texture.projection import Projector
 
 GEOMETRY_SHARE = 0.7  # of the progress
 
 
-def reconstruct(
-    photo: Photo,
-    observation: Observation,
-    templates: Outfit,
-    options: ReconstructionOptions,
-    device: str,
-    progress: Callable[[float], None],
-    schedule: Schedule | None = None,
-) -> Outfit:
-    """`schedule` replaces the preset's."""
-    random, schedule = np.random.default_rng(options.seed), schedule or schedule_of(options)
-    outfit = GeometryStage(observation, schedule, random, device).run(
-        templates, lambda done: progress(GEOMETRY_SHARE * done)
-    )
-    projector = Projector(photo, observation, outfit)
-    kept = [x for x in outfit.layers if x.category in (Category.BODY, *options.only) or not options.only]
-    layers = []
-    for layer in kept:
-        layers.append(baked(layer, projector, random))
-        progress(GEOMETRY_SHARE + (1 - GEOMETRY_SHARE) * len(layers) / len(kept))
-    outfit = replace(outfit, layers=tuple(layers)).grounded()
-    return outfit.scaled(options.height_m / outfit.height_m) if options.height_m else outfit
+@dataclass(frozen=True)
+class Reconstructor:
+    device: str
+    guide: Guide
+    perceptual: Callable[[], Perceptual]  # called only for a neural texture
+
+    def reconstruct(
+        self,
+        photo: Photo,
+        observation: Observation,
+        templates: Outfit,
+        options: ReconstructionOptions,
+        progress: Progress = lambda done: None,
+        schedule: Schedule | None = None,
+    ) -> Outfit:
+        """`schedule` replaces the one that the options ask for."""
+        random, schedule = np.random.default_rng(options.seed), schedule or schedule_of(options)
+        perceptual = self.perceptual() if schedule.texture.steps else None  # first, in case it is missing
+        geometry = GeometryStage(observation, schedule, self.guide, random, self.device)
+        outfit = geometry.run(templates, lambda done: progress(GEOMETRY_SHARE * done))
+        projector, layers = Projector(photo, observation, outfit), []
+        kept = (Category.BODY, *options.only) if options.only else tuple(Category)
+        for layer in outfit.layers:
+            layers.append(baked(layer, projector, random) if perceptual or layer.category in kept else layer)
+            progress(GEOMETRY_SHARE)
+        outfit = replace(outfit, layers=tuple(layers))
+        if perceptual:
+            priors = None
+            if schedule.guided:
+                priors = Distillation(outfit, self.guide, schedule, random, self.device, normals=False)
+            outfit = NeuralTexture(outfit, projector, random, self.device).fit(
+                schedule.texture,
+                perceptual,
+                priors,
+                lambda done: progress(GEOMETRY_SHARE + (1 - GEOMETRY_SHARE) * done),
+            )
+        outfit = replace(outfit, layers=tuple(x for x in outfit.layers if x.category in kept)).grounded()
+        return outfit.scaled(options.height_m / outfit.height_m) if options.height_m else outfit

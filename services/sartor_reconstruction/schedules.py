@@ -4,7 +4,7 @@ from dataclasses import dataclass, replace
 
 from sartor.categories import Category
 from sartor.options import Geometry, Preset, ReconstructionOptions
-from sartor_reconstruction.optimiser import Descent
+from sartor_reconstruction.descent import Descent
 
 NONE = Descent(0)
 EVERY_LAYER = frozenset(Category)
@@ -14,10 +14,11 @@ EVERY_LAYER = frozenset(Category)
 class Schedule:
     template: Descent  # of the template surfaces
     dmtet: Descent  # then of DMTet, from where those ended
-    texture: Descent  # of the neural texture, where every layer is DMTet
+    texture: Descent  # of the neural texture
     free: frozenset[Category]  # the layers that become DMTet
     size: int  # pixels
     contact_rounds: int
+    hoods: bool = True  # a garment whose hood is up becomes DMTet too
     levels: int = 10  # of DMTet's hash grid
     # Weights against the silhouette loss.
     cloth_template: float = 0.1
@@ -28,17 +29,24 @@ class Schedule:
     human_prior: float = 0.0
     full_priors: bool = False
 
+    @property
+    def guided(self) -> bool:
+        return bool(self.cloth_prior or self.human_prior)
+
 
 _S4 = Descent(4000, adam_rate=1e-3)
 SCHEDULES = {
-    Preset.PREVIEW: Schedule(Descent(16), Descent(12), Descent(10, 3e-3), frozenset(), 448, 6),
-    Preset.STANDARD: Schedule(Descent(64), Descent(36), Descent(24, 3e-3), frozenset(), 768, 12),
-    Preset.PAPER: Schedule(NONE, _S4, _S4, EVERY_LAYER, 768, 12, 16, cloth_prior=1, human_prior=1, full_priors=True),
+    Preset.PREVIEW: Schedule(Descent(16), Descent(12), NONE, frozenset(), 448, 6, hoods=False),
+    Preset.STANDARD: Schedule(Descent(64), Descent(36), NONE, frozenset(), 768, 12),
+    Preset.PAPER: Schedule(
+        NONE, _S4, _S4, EVERY_LAYER, 768, 12, levels=16, cloth_prior=1, human_prior=1, full_priors=True
+    ),
 }
+NEURAL_TEXTURES = {Preset.PREVIEW: Descent(8, 3e-3), Preset.STANDARD: Descent(20, 3e-3), Preset.PAPER: _S4}
 
 
 def schedule_of(options: ReconstructionOptions) -> Schedule:
     schedule = SCHEDULES[options.preset]
-    if options.geometry is None:
-        return schedule
-    return replace(schedule, free=EVERY_LAYER if options.geometry is Geometry.DMTET else frozenset())
+    if options.geometry is Geometry.DMTET:
+        return replace(schedule, free=EVERY_LAYER, hoods=True, texture=NEURAL_TEXTURES[options.preset])
+    return replace(schedule, free=frozenset(), hoods=False) if options.geometry is Geometry.TEMPLATE else schedule

@@ -2,6 +2,7 @@
 
 import io
 from collections.abc import Iterator
+from functools import cache, partial
 
 import grpc
 
@@ -10,27 +11,40 @@ from sartor.formats.photo import read_photo
 from sartor.observation import Observation
 from sartor.outfit import Outfit
 from sartor.rendering.pictures import contact_sheet
+from sartor.rpc import transport
+from sartor.rpc.guidance import RemoteGuide
 from sartor.rpc.messages import category_to_message, options_from_message
 from sartor.rpc.stage import Progress, Stage
+from sartor.settings import Settings
 from sartor.v1 import reconstruction_pb2_grpc, types_pb2
 from sartor.v1.reconstruction_pb2 import ReconstructRequest, ReconstructResponse
-from sartor_reconstruction.pipeline import reconstruct
+from sartor_reconstruction.pipeline import Reconstructor
+from sartor_reconstruction.texture.perceptual import load_perceptual
 
 
 class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServiceServicer):
     grpc_names = ("sartor.v1.ReconstructionService",)
+
+    def __init__(self, settings: Settings, *, embedded: bool) -> None:
+        super().__init__(settings, embedded=embedded)
+        self._guidance = transport.open_channel(settings.guidance_address)
+        guide, perceptual = RemoteGuide(self._guidance, settings), cache(partial(load_perceptual, settings))
+        self._reconstructor = Reconstructor(settings.device, guide, perceptual)
+
+    def close(self) -> None:
+        super().close()
+        self._guidance.close()
 
     def register(self, server: grpc.Server) -> None:
         reconstruction_pb2_grpc.add_ReconstructionServiceServicer_to_server(self, server)
 
     def Reconstruct(self, request: ReconstructRequest, context: grpc.ServicerContext) -> Iterator[ReconstructResponse]:
         def work(progress: Progress) -> dict[str, bytes]:
-            outfit = reconstruct(
+            outfit = self._reconstructor.reconstruct(
                 read_photo(self.read(request.photo_blob)),
                 Observation.from_bytes(self.read(request.observation_blob)),
                 Outfit.from_bytes(self.read(request.templates_blob)),
                 options_from_message(request.options),
-                self.settings.device,
                 progress,
             )
             glb = write_glb(outfit)

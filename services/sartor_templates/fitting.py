@@ -20,7 +20,8 @@ from sartor_templates.silhouette_fit import fit_silhouettes
 from sartor_templates.wardrobe import expected, layers_of
 
 USUAL_FOCAL_LENGTH = 1.6  # times the photo's longer side: a 58 mm lens
-ROUNDS = {Preset.PREVIEW: (25,), Preset.STANDARD: (35, 35)}  # steps of the silhouette fit between fits of the cuts
+# Steps of the silhouette fit between fits of the cuts.
+ROUNDS = {Preset.PREVIEW: (25,), Preset.STANDARD: (35, 35), Preset.PAPER: (35, 35)}
 
 
 def fit_templates(body: BodyModel, observation: Observation, options: ReconstructionOptions, device: str) -> Outfit:

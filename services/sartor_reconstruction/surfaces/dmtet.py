@@ -21,12 +21,12 @@ from sartor_reconstruction.surfaces.surface import Mesh, freedom
 
 FINEST, ROWS = 1024, 2**16
 SPACING = 0.009  # metres between columns, below which a finer level of the field adds nothing
-PACE = 1.5e-4  # metres that each level moves the surface a step, for one wrong silhouette
-OPENING_SCALES = ((0.03, 0.0003), (0.008, 0.0004))
+PACE = 3e-4  # metres that each level moves the surface a step, for one wrong silhouette
+OPENING_SCALES = ((0.03, 0.0012), (0.008, 0.001))
 MOST_DEFORMATION = 0.002
 LEAST_DROP = 0.004  # of the field along an edge, below which its crossing is trusted less
-TENSION, OPENING_TENSION = 0.08, 0.1
-SPRING = 20.0  # holds what no view sees to the template
+TENSION, OPENING_TENSION = 0.04, 0.03
+SPRING = 10.0  # holds what no view sees to the template
 
 
 class DmtetSurface:

@@ -12,13 +12,12 @@ from sartor_reconstruction.texture.atlas import Atlas, spread
 from sartor_reconstruction.texture.fabric import Colours, fabric
 from sartor_reconstruction.texture.projection import Projector, View
 
-OVERSAMPLING = 1.25  # texels to a pixel of the photo
 UNSEEN_COLOURS = {Category.BODY: BASE_COLOUR, Category.HAIR: (58, 44, 36)}  # for a layer that is wholly guessed
 SEAM_WIDTH = 0.015  # metres over which the photo's shading fades into the completion
 
 
 def baked(layer: Layer, projector: Projector, random: np.random.Generator) -> Layer:
-    atlas = Atlas(layer, OVERSAMPLING * projector.pixels_per_metre)
+    atlas = projector.atlas(layer)
     view, usual = projector.view(layer, atlas), projector.usual_colour(layer.category)
     if usual is None:
         usual = np.array(UNSEEN_COLOURS.get(layer.category, (48, 50, 58)), np.float32)

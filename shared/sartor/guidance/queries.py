@@ -7,7 +7,10 @@ from enum import IntEnum
 import numpy as np
 from jaxtyping import Float32, UInt8
 
+MOST_PIXELS, MOST_PROMPT_BYTES = 512, 512
+
 Pixels = Float32[np.ndarray, "S S 3"]
+Gradients = list[Float32[np.ndarray, "_ _ 3"]]
 
 
 class Model(IntEnum):
@@ -40,4 +43,4 @@ class Query:
     seed: int  # chooses the noise and its level
 
 
-Guide = Callable[[Sequence[Query]], list[Float32[np.ndarray, "_ _ 3"]]]  # the SDS gradient on each one's pixels
+Guide = Callable[[Sequence[Query]], Gradients]  # the SDS gradient on each one's pixels

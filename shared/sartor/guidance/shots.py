@@ -26,6 +26,7 @@ class Shot:
     cloth: bool  # for ClothDiffusion rather than HumanDiffusion
     layers: tuple[int, ...]  # the numbers of those in the picture
     camera: Camera
+    pixel_area: float  # square metres at the subject's distance
     yaw: float
     condition: UInt8[np.ndarray, "S S 3"]
     prompt: str
@@ -49,22 +50,24 @@ class Shots:
 
     def garment_from(self, number: int, distance: float, pitch: float, yaw: float) -> Shot:
         posed = self._posed[number]
-        camera = self._camera((posed.min(0) + posed.max(0)) / 2, distance * np.ptp(posed, axis=0).max(), pitch, yaw)
+        camera, area = self._camera(
+            (posed.min(0) + posed.max(0)) / 2, distance * np.ptp(posed, axis=0).max(), pitch, yaw
+        )
         screen, faces = torch.from_numpy(camera.pixels(posed)), torch.from_numpy(self._layers[number].faces)
         covered = rasterise(screen, faces, camera.size).face.numpy() >= 0
         silhouette = np.repeat(covered[..., None], 3, 2) * np.uint8(SILHOUETTE_GREY)
         prompt = prompts.prompt(self._names[number], yaw, normals=self._normals)
-        return Shot(True, (number,), camera, yaw, self._skeleton.drawn(camera, silhouette), prompt)
+        return Shot(True, (number,), camera, area, yaw, self._skeleton.drawn(camera, silhouette), prompt)
 
     def human(self, random: np.random.Generator, *, dressed: bool) -> Shot:
         """Each term of equations 6 and 7: the body in its base layer, or with all that it wears."""
         close, body = bool(random.random() < FACE_SHARE), self._posed[0]
         distance, pitch, yaw = self._place(FACE if close else WHOLE, random)
         centre = self._skeleton.head if close else (body.min(0) + body.max(0)) / 2
-        camera = self._camera(centre, distance * np.ptp(body, axis=0).max(), pitch, yaw)
+        camera, area = self._camera(centre, distance * np.ptp(body, axis=0).max(), pitch, yaw)
         prompt = prompts.prompt(self._person if dressed else prompts.MANNEQUIN, yaw, normals=self._normals, close=close)
         layers = tuple(range(len(self._layers) if dressed else 1))
-        return Shot(False, layers, camera, yaw, self._skeleton.drawn(camera), prompt)
+        return Shot(False, layers, camera, area, yaw, self._skeleton.drawn(camera), prompt)
 
     def _place(
         self, ranges: tuple[tuple[float, float], int, int], random: np.random.Generator
@@ -75,12 +78,14 @@ class Shots:
             return distance, pitch * up, yaw * round_
         return distance, self._within * up, self._photo_yaw + self._within * round_
 
-    def _camera(self, centre: Float[np.ndarray, "3"], distance: np.floating, pitch: float, yaw: float) -> Camera:
+    def _camera(
+        self, centre: Float[np.ndarray, "3"], distance: np.floating, pitch: float, yaw: float
+    ) -> tuple[Camera, float]:
         to_world = np.eye(4)
         to_world[:3, :3] = Rotation.from_euler("xy", (-pitch, yaw + self._heading), degrees=True).as_matrix()
         to_world[:3, 3] = centre + distance * to_world[:3, 2]
         focal = self._size / 2 / np.tan(np.radians(FIELD_OF_VIEW) / 2)
-        return Camera.centred(to_world, float(focal), self._size, self._size)
+        return Camera.centred(to_world, float(focal), self._size, self._size), float(distance / focal) ** 2
 
 
 def _azimuth(direction: Float[np.ndarray, "3"]) -> float:

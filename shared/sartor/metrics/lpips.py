@@ -5,6 +5,8 @@ from pathlib import Path
 
 import torch
 import torch.nn.functional as F
+from jaxtyping import Float
+from torch import Tensor
 
 from sartor.errors import MissingModelError
 from sartor.metrics.images import Image
@@ -16,9 +18,9 @@ SHIFT, SCALE = torch.tensor([-0.030, -0.088, -0.188]), torch.tensor([0.458, 0.44
 
 
 class Lpips:
-    def __init__(self, folder: Path) -> None:
+    def __init__(self, folder: Path, device: str = "cpu") -> None:
         try:
-            network, channels = (torch.load(folder / name, "cpu", weights_only=True) for name in FILES)
+            network, channels = (torch.load(folder / name, device, weights_only=True) for name in FILES)
             self._filters = [(network[f"features.{k}.weight"], network[f"features.{k}.bias"]) for k, *_ in STAGES]
             self._channels = [channels[f"lin{k}.model.1.weight"] for k in range(len(STAGES))]
         except (OSError, KeyError, RuntimeError, EOFError, pickle.UnpicklingError) as error:
@@ -27,10 +29,13 @@ class Lpips:
 
     @torch.inference_mode()
     def __call__(self, first: Image, second: Image) -> float:
-        pair = torch.stack([torch.from_numpy(first), torch.from_numpy(second)]).float()
-        features, distance = ((2 * pair - 1 - SHIFT) / SCALE).permute(0, 3, 1, 2), 0.0
+        return float(self.distance(torch.from_numpy(first).float(), torch.from_numpy(second).float()))
+
+    def distance(self, first: Float[Tensor, "H W 3"], second: Float[Tensor, "H W 3"]) -> Float[Tensor, ""]:
+        pair = torch.stack([first, second])
+        features, distance = ((2 * pair - 1 - SHIFT.to(pair)) / SCALE.to(pair)).permute(0, 3, 1, 2), pair.new_zeros(())
         for (_, stride, padding, pooled), filters, channels in zip(STAGES, self._filters, self._channels, strict=True):
             features = F.conv2d(F.max_pool2d(features, 3, 2) if pooled else features, *filters, stride, padding).relu()
             directions = F.normalize(features, eps=1e-10)
-            distance += float(F.conv2d(directions.diff(dim=0) ** 2, channels).mean())
+            distance = distance + F.conv2d(directions.diff(dim=0) ** 2, channels).mean()
         return distance

@@ -32,11 +32,16 @@ def sample(
 
 
 def picture(
-    layers: Sequence[Layer], positions: Sequence[Points], camera: Camera, ambient: float = 0.8, backdrop: int = 255
+    layers: Sequence[Layer],
+    positions: Sequence[Points],
+    camera: Camera,
+    ambient: float = 0.8,
+    backdrop: int = 255,
+    supersampling: int = 2,
 ) -> Image.Image:
     """A layer with no texture is drawn in its category's colour."""
     width, height = camera.size
-    fine = camera.cropped(np.array([0.0, 0, width, height]), (2 * width, 2 * height))
+    fine = camera.cropped(np.array([0.0, 0, width, height]), (supersampling * width, supersampling * height))
     points, (faces, layer_of) = np.vstack(positions), joined(layers)
     screen, triangles = torch.from_numpy(fine.pixels(points)), torch.from_numpy(faces)
     fragments = rasterise(screen, triangles, fine.size)

@@ -10,7 +10,7 @@ from sartor.settings import Settings
 
 ORCHESTRATOR = "orchestrator"
 STAGES = ("perception", "templates", "reconstruction")
-SERVICES = (ORCHESTRATOR, *STAGES)
+SERVICES = (ORCHESTRATOR, *STAGES, "guidance")
 
 
 class Service(ABC):

@@ -27,7 +27,7 @@ from google.api import resource_pb2 as google_dot_api_dot_resource__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sartor/v1/types.proto\x12\tsartor.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\x9f\x01\n\x15ReconstructionOptions\x12!\n\x06preset\x18\x01 \x01(\x0e\x32\x11.sartor.v1.Preset\x12\x15\n\x08height_m\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12!\n\x04only\x18\x03 \x03(\x0e\x32\x13.sartor.v1.Category\x12\x0e\n\x06person\x18\x04 \x01(\x05\x12\x0c\n\x04seed\x18\x05 \x01(\x05\x42\x0b\n\t_height_m\"\xec\x01\n\x06Outfit\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe2\x41\x01\x08\x12\x35\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x04\xe2\x41\x01\x03\x12\x16\n\x08height_m\x18\x03 \x01(\x01\x42\x04\xe2\x41\x01\x03\x12&\n\x06layers\x18\x04 \x03(\x0b\x32\x10.sartor.v1.LayerB\x04\xe2\x41\x01\x03\x12\x18\n\nsize_bytes\x18\x05 \x01(\x03\x42\x04\xe2\x41\x01\x03\x12\x17\n\thas_sheet\x18\x06 \x01(\x08\x42\x04\xe2\x41\x01\x03:$\xea\x41!\n\rsartor/Outfit\x12\x10outfits/{outfit}\"z\n\x05Layer\x12%\n\x08\x63\x61tegory\x18\x01 \x01(\x0e\x32\x13.sartor.v1.Category\x12\r\n\x05style\x18\x02 \x01(\t\x12\x16\n\x0etriangle_count\x18\x03 \x01(\x05\x12\x12\n\nseen_share\x18\x04 \x01(\x01\x12\x0f\n\x07guessed\x18\x05 \x01(\x08*\xd6\x01\n\x08\x43\x61tegory\x12\x18\n\x14\x43\x41TEGORY_UNSPECIFIED\x10\x00\x12\x11\n\rCATEGORY_BODY\x10\x01\x12\x11\n\rCATEGORY_HAIR\x10\x02\x12\x10\n\x0c\x43\x41TEGORY_TOP\x10\x03\x12\x12\n\x0e\x43\x41TEGORY_OUTER\x10\x04\x12\x12\n\x0e\x43\x41TEGORY_PANTS\x10\x05\x12\x12\n\x0e\x43\x41TEGORY_SKIRT\x10\x06\x12\x12\n\x0e\x43\x41TEGORY_DRESS\x10\x07\x12\x12\n\x0e\x43\x41TEGORY_SHOES\x10\x08\x12\x14\n\x10\x43\x41TEGORY_HOSIERY\x10\t*I\n\x06Preset\x12\x16\n\x12PRESET_UNSPECIFIED\x10\x00\x12\x12\n\x0ePRESET_PREVIEW\x10\x01\x12\x13\n\x0fPRESET_STANDARD\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sartor/v1/types.proto\x12\tsartor.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x01\n\x15ReconstructionOptions\x12!\n\x06preset\x18\x01 \x01(\x0e\x32\x11.sartor.v1.Preset\x12\x15\n\x08height_m\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12!\n\x04only\x18\x03 \x03(\x0e\x32\x13.sartor.v1.Category\x12\x0e\n\x06person\x18\x04 \x01(\x05\x12\x0c\n\x04seed\x18\x05 \x01(\x05\x12%\n\x08geometry\x18\x06 \x01(\x0e\x32\x13.sartor.v1.GeometryB\x0b\n\t_height_m\"\xec\x01\n\x06Outfit\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe2\x41\x01\x08\x12\x35\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x04\xe2\x41\x01\x03\x12\x16\n\x08height_m\x18\x03 \x01(\x01\x42\x04\xe2\x41\x01\x03\x12&\n\x06layers\x18\x04 \x03(\x0b\x32\x10.sartor.v1.LayerB\x04\xe2\x41\x01\x03\x12\x18\n\nsize_bytes\x18\x05 \x01(\x03\x42\x04\xe2\x41\x01\x03\x12\x17\n\thas_sheet\x18\x06 \x01(\x08\x42\x04\xe2\x41\x01\x03:$\xea\x41!\n\rsartor/Outfit\x12\x10outfits/{outfit}\"z\n\x05Layer\x12%\n\x08\x63\x61tegory\x18\x01 \x01(\x0e\x32\x13.sartor.v1.Category\x12\r\n\x05style\x18\x02 \x01(\t\x12\x16\n\x0etriangle_count\x18\x03 \x01(\x05\x12\x12\n\nseen_share\x18\x04 \x01(\x01\x12\x0f\n\x07guessed\x18\x05 \x01(\x08*\xd6\x01\n\x08\x43\x61tegory\x12\x18\n\x14\x43\x41TEGORY_UNSPECIFIED\x10\x00\x12\x11\n\rCATEGORY_BODY\x10\x01\x12\x11\n\rCATEGORY_HAIR\x10\x02\x12\x10\n\x0c\x43\x41TEGORY_TOP\x10\x03\x12\x12\n\x0e\x43\x41TEGORY_OUTER\x10\x04\x12\x12\n\x0e\x43\x41TEGORY_PANTS\x10\x05\x12\x12\n\x0e\x43\x41TEGORY_SKIRT\x10\x06\x12\x12\n\x0e\x43\x41TEGORY_DRESS\x10\x07\x12\x12\n\x0e\x43\x41TEGORY_SHOES\x10\x08\x12\x14\n\x10\x43\x41TEGORY_HOSIERY\x10\t*[\n\x06Preset\x12\x16\n\x12PRESET_UNSPECIFIED\x10\x00\x12\x12\n\x0ePRESET_PREVIEW\x10\x01\x12\x13\n\x0fPRESET_STANDARD\x10\x02\x12\x10\n\x0cPRESET_PAPER\x10\x03*O\n\x08Geometry\x12\x18\n\x14GEOMETRY_UNSPECIFIED\x10\x00\x12\x15\n\x11GEOMETRY_TEMPLATE\x10\x01\x12\x12\n\x0eGEOMETRY_DMTET\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -48,14 +48,16 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_OUTFIT'].fields_by_name['has_sheet']._serialized_options = b'\342A\001\003'
   _globals['_OUTFIT']._loaded_options = None
   _globals['_OUTFIT']._serialized_options = b'\352A!\n\rsartor/Outfit\022\020outfits/{outfit}'
-  _globals['_CATEGORY']._serialized_start=655
-  _globals['_CATEGORY']._serialized_end=869
-  _globals['_PRESET']._serialized_start=871
-  _globals['_PRESET']._serialized_end=944
+  _globals['_CATEGORY']._serialized_start=694
+  _globals['_CATEGORY']._serialized_end=908
+  _globals['_PRESET']._serialized_start=910
+  _globals['_PRESET']._serialized_end=1001
+  _globals['_GEOMETRY']._serialized_start=1003
+  _globals['_GEOMETRY']._serialized_end=1082
   _globals['_RECONSTRUCTIONOPTIONS']._serialized_start=130
-  _globals['_RECONSTRUCTIONOPTIONS']._serialized_end=289
-  _globals['_OUTFIT']._serialized_start=292
-  _globals['_OUTFIT']._serialized_end=528
-  _globals['_LAYER']._serialized_start=530
-  _globals['_LAYER']._serialized_end=652
+  _globals['_RECONSTRUCTIONOPTIONS']._serialized_end=328
+  _globals['_OUTFIT']._serialized_start=331
+  _globals['_OUTFIT']._serialized_end=567
+  _globals['_LAYER']._serialized_start=569
+  _globals['_LAYER']._serialized_end=691
 # @@protoc_insertion_point(module_scope)

@@ -84,6 +84,8 @@ class _PresetEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Preset.ValueTy
     """Quicker and rougher."""
     PRESET_STANDARD: _Preset.ValueType  # 2
     """The default."""
+    PRESET_PAPER: _Preset.ValueType  # 3
+    """DeClotH's own recipe, which takes a GPU a long time. Refused unless the server has the full-size priors."""
 
 class Preset(_Preset, metaclass=_PresetEnumTypeWrapper):
     """A trade between time and quality."""
@@ -94,7 +96,33 @@ PRESET_PREVIEW: Preset.ValueType  # 1
 """Quicker and rougher."""
 PRESET_STANDARD: Preset.ValueType  # 2
 """The default."""
+PRESET_PAPER: Preset.ValueType  # 3
+"""DeClotH's own recipe, which takes a GPU a long time. Refused unless the server has the full-size priors."""
 Global___Preset: _TypeAlias = Preset  # noqa: Y015
+
+class _Geometry:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _GeometryEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_Geometry.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    GEOMETRY_UNSPECIFIED: _Geometry.ValueType  # 0
+    """The preset chooses for each kind of layer."""
+    GEOMETRY_TEMPLATE: _Geometry.ValueType  # 1
+    """Smooth offsets on each template's own mesh."""
+    GEOMETRY_DMTET: _Geometry.ValueType  # 2
+    """Free-form surfaces, and a neural texture."""
+
+class Geometry(_Geometry, metaclass=_GeometryEnumTypeWrapper):
+    """The kind of surface that is fitted to the photo."""
+
+GEOMETRY_UNSPECIFIED: Geometry.ValueType  # 0
+"""The preset chooses for each kind of layer."""
+GEOMETRY_TEMPLATE: Geometry.ValueType  # 1
+"""Smooth offsets on each template's own mesh."""
+GEOMETRY_DMTET: Geometry.ValueType  # 2
+"""Free-form surfaces, and a neural texture."""
+Global___Geometry: _TypeAlias = Geometry  # noqa: Y015
 
 @_typing.final
 class ReconstructionOptions(_message.Message):
@@ -107,6 +135,7 @@ class ReconstructionOptions(_message.Message):
     ONLY_FIELD_NUMBER: _builtins.int
     PERSON_FIELD_NUMBER: _builtins.int
     SEED_FIELD_NUMBER: _builtins.int
+    GEOMETRY_FIELD_NUMBER: _builtins.int
     preset: Global___Preset.ValueType
     """The trade between time and quality."""
     height_m: _builtins.float
@@ -115,6 +144,8 @@ class ReconstructionOptions(_message.Message):
     """Whom to reconstruct, by prominence: 0 is the main person."""
     seed: _builtins.int
     """Seeds every random choice. Not negative."""
+    geometry: Global___Geometry.ValueType
+    """The kind of surface for every layer. PRESET_PAPER refuses GEOMETRY_TEMPLATE."""
     @_builtins.property
     def only(self) -> _containers.RepeatedScalarFieldContainer[Global___Category.ValueType]:
         """The layers to keep beside the body. Empty keeps every layer."""
@@ -127,10 +158,11 @@ class ReconstructionOptions(_message.Message):
         only: _abc.Iterable[Global___Category.ValueType] | None = ...,
         person: _builtins.int = ...,
         seed: _builtins.int = ...,
+        geometry: Global___Geometry.ValueType = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["_height_m", b"_height_m", "height_m", b"height_m"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_height_m", b"_height_m", "height_m", b"height_m", "only", b"only", "person", b"person", "preset", b"preset", "seed", b"seed"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_height_m", b"_height_m", "geometry", b"geometry", "height_m", b"height_m", "only", b"only", "person", b"person", "preset", b"preset", "seed", b"seed"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__height_m: _TypeAlias = _typing.Literal["height_m"]  # noqa: Y015
     _WhichOneofArgType__height_m: _TypeAlias = _typing.Literal["_height_m", b"_height_m"]  # noqa: Y015

@@ -1,0 +1,129 @@
+"""DeClotH's texture stage: a hash field for each layer, which learns what to add to the projected texture."""
+
+from collections.abc import Iterator, Sequence
+from dataclasses import replace
+
+import cv2
+import numpy as np
+import torch
+from jaxtyping import Float
+from torch import Tensor
+
+from sartor.body.base_layer import base_layer, covered
+from sartor.categories import Category
+from sartor.geometry.mesh import ramp
+from sartor.guidance.shots import Shot
+from sartor.outfit import Layer, Outfit, joined
+from sartor.rendering.camera import Camera
+from sartor.rendering.pictures import picture
+from sartor.rendering.views import View
+from sartor_reconstruction.descent import Descent, Progress
+from sartor_reconstruction.distillation import Distillation
+from sartor_reconstruction.fields.hash_grid import LEVELS, HashField, cell_sizes
+from sartor_reconstruction.texture.atlas import spread
+from sartor_reconstruction.texture.perceptual import Perceptual
+from sartor_reconstruction.texture.projection import Projector
+
+FINEST, ROWS = 2048, 2**16
+GAINS = np.geomspace(0.03, 0.15, LEVELS)  # coarse levels reach round to what the photo does not show
+SIZE = 768  # the most pixels of the photo's view
+PERCEPTUAL_WEIGHT, PRIOR_WEIGHT = 0.02, 0.1
+UNSEEN_SAMPLES = 4000  # of each layer, a step
+SCALE = 1e5  # lifts a loss in square metres clear of Adam's epsilon
+CHUNK = 200_000  # texels
+
+
+class NeuralTexture:
+    """Of an outfit that is already textured. The base layer, and any skin within it, never change."""
+
+    def __init__(self, outfit: Outfit, projector: Projector, random: np.random.Generator, device: str) -> None:
+        self._outfit, self._projector, self._random, self._device = outfit, projector, random, device
+        self._posed = [outfit.posed(layer) for layer in outfit.layers]
+        self._atlases = [projector.atlas(layer) for layer in outfit.layers]
+        self._fields = [HashField(cell_sizes(FINEST), GAINS, 3, ROWS, random, device) for _ in outfit.layers]
+        self._sites = [np.c_[layer.vertices, _freedom(layer)] for layer in outfit.layers]
+        self._for_priors = (covered(outfit.layers[0]), *outfit.layers[1:])
+
+    def fit(self, descent: Descent, perceptual: Perceptual, priors: Distillation | None, progress: Progress) -> Outfit:
+        parameters = [x for field in self._fields for x in field.parameters] + (priors.parameters if priors else [])
+        descent.run(parameters, self._losses(perceptual, priors), progress)
+        return replace(self._outfit, layers=tuple(map(self._baked, range(len(self._fields)))))
+
+    def _losses(self, perceptual: Perceptual, priors: Distillation | None) -> Iterator[Tensor]:
+        """The front is held to the photo. The paper's back view has no photo, so it is held to the completion."""
+        layers, everything = self._outfit.layers, range(len(self._fields))
+        camera, photo, trusted = self._projector.evidence(SIZE)
+        start = np.asarray(picture(layers, self._posed, self._projector.camera, 1.05, supersampling=1), np.float32)
+        start = np.where(trusted[..., None], cv2.resize(start, camera.size, interpolation=cv2.INTER_AREA), photo)
+        front, target, sites = (
+            self._tensor(start / 255),
+            self._tensor(photo / 255),
+            self._seen(everything, camera, trusted),
+        )
+        pixel_area = (self._projector.camera.focal / camera.focal / self._projector.pixels_per_metre) ** 2
+        unseen = [
+            (atlas.from_vertices @ site)[self._projector.view(layer, atlas).weight < 0.05]
+            for layer, atlas, site in zip(layers, self._atlases, self._sites, strict=True)
+        ]
+        while True:
+            drawn = self._changed(front, sites)
+            loss = pixel_area * (
+                (drawn - target).square().sum() + PERCEPTUAL_WEIGHT * trusted.size * perceptual(drawn, target)
+            )
+            for number, (texels, atlas) in enumerate(zip(unseen, self._atlases, strict=True)):
+                if len(texels):
+                    change = self._change(number, self._tensor(self._random.choice(texels, UNSEEN_SAMPLES)))
+                    loss = loss + len(texels) / atlas.texels_per_metre**2 * change.square().sum(1).mean()
+            yield SCALE * (loss + PRIOR_WEIGHT * priors.loss(self._drawn) if priors else loss)
+
+    def _drawn(self, shot: Shot, background: Float[Tensor, "3"]) -> Float[Tensor, "S S 3"]:
+        layers, posed = [self._for_priors[x] for x in shot.layers], [self._posed[x] for x in shot.layers]
+        start = self._tensor(np.asarray(picture(layers, posed, shot.camera, 1.05, supersampling=1)) / 255)
+        sites = self._seen(shot.layers, shot.camera)
+        shown = torch.zeros_like(start[..., :1], dtype=torch.bool)
+        shown.view(-1)[torch.cat([pixels for _, pixels, _ in sites])] = True
+        return torch.where(shown, self._changed(start, sites), background)
+
+    def _seen(
+        self, numbers: Sequence[int], camera: Camera, within: np.ndarray | None = None
+    ) -> list[tuple[int, Tensor, Tensor]]:
+        """Each layer's number, the pixels that show it, and its sites there."""
+        faces, layer_of = joined([self._outfit.layers[x] for x in numbers])
+        view = View.of(camera.pixels(np.vstack([self._posed[x] for x in numbers])), faces, camera.size)
+        pixels, sites = np.flatnonzero(view.mask), view.at(np.vstack([self._sites[x] for x in numbers]))
+        owner = (
+            layer_of[view.corners[:, 0]]
+            if within is None
+            else np.where(within[view.mask], layer_of[view.corners[:, 0]], -1)
+        )
+        return [
+            (number, torch.from_numpy(pixels[owner == k]).to(self._device), self._tensor(sites[owner == k]))
+            for k, number in enumerate(numbers)
+        ]
+
+    def _changed(self, start: Float[Tensor, "H W 3"], seen: list[tuple[int, Tensor, Tensor]]) -> Float[Tensor, "H W 3"]:
+        changes = torch.cat([self._change(number, sites) for number, _, sites in seen])
+        return start.view(-1, 3).index_add(0, torch.cat([pixels for _, pixels, _ in seen]), changes).view_as(start)
+
+    def _change(self, number: int, sites: Float[Tensor, "N 4"]) -> Float[Tensor, "N 3"]:
+        """A site is a point at rest, and how free its colour is."""
+        return sites[:, 3:] * self._fields[number](sites[:, :3])
+
+    @torch.no_grad()
+    def _baked(self, number: int) -> Layer:
+        layer, atlas = self._outfit.layers[number], self._atlases[number]
+        sites = self._tensor(atlas.from_vertices @ self._sites[number])
+        change = torch.cat([self._change(number, chunk) for chunk in sites.split(CHUNK)]).cpu().numpy()
+        texture = layer.texture + 255 * spread(atlas.image(change), atlas.covered)
+        return replace(layer, texture=texture.round().clip(0, 255).astype(np.uint8))
+
+    def _tensor(self, values: np.ndarray) -> Tensor:
+        return torch.tensor(values, dtype=torch.float32, device=self._device)
+
+
+def _freedom(layer: Layer) -> Float[np.ndarray, " V"]:
+    if layer.category is not Category.BODY:
+        return np.ones(len(layer.vertices))
+    freedom = ramp(base_layer(layer), 0, -0.02)
+    freedom[layer.faces[(base_layer(layer)[layer.faces] > 0).any(1)]] = 0
+    return freedom
