@@ -6,9 +6,10 @@ GENERATED := shared/sartor/v1
 SAMPLE := out/figure.png
 PHOTO ?= $(SAMPLE)
 OUT ?= out/
+TRITON := build/triton/pytriton/tritonserver
 SAM_VENV ?= build/segment-anything
 
-.PHONY: install install-smplh run test test-segment-anything lint generate bench constraints
+.PHONY: install install-smplh install-triton run test test-triton test-segment-anything lint generate bench constraints
 .DELETE_ON_ERROR:
 
 install: $(INSTALLED)
@@ -34,6 +35,16 @@ endif
 
 test: $(INSTALLED) node_modules/.package-lock.json
 	$(BIN)/pytest $(ARGS)
+
+# NVIDIA's wheel holds the real server, for Linux. Only the server is taken: the wheel's Python needs NumPy 1.
+$(TRITON)/backends/python/triton_python_backend_stub: | $(INSTALLED)
+	$(BIN)/pip install --quiet --no-deps --upgrade --target build/triton nvidia-pytriton==0.7.0
+	cp $(TRITON)/python_backend_stubs/$$($(BIN)/python -c 'import sysconfig; print(sysconfig.get_python_version())')/$(@F) $@
+
+install-triton: $(TRITON)/backends/python/triton_python_backend_stub
+
+test-triton: $(INSTALLED) install-triton
+	$(BIN)/pytest tests/triton $(ARGS)
 
 # In an environment of its own, where torchvision chooses the build of torch that it needs.
 $(SAM_VENV)/.installed: pyproject.toml constraints.txt

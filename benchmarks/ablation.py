@@ -14,13 +14,15 @@ from sartor.formats.photo import read_photo
 from sartor.metrics.outfits import PARTS, means, outfit_scores
 from sartor.options import ReconstructionOptions
 from sartor.settings import Settings
+from sartor_guidance.scorer import Scorers
 from sartor_perception.perceiver import Perceiver
-from sartor_reconstruction.pipeline import SCHEDULES, reconstruct
+from sartor_reconstruction.pipeline import Reconstructor
+from sartor_reconstruction.schedules import NONE, SCHEDULES
 from sartor_templates.fitting import fit_templates
 
 # What each row changes in the schedule.
 ROWS = {
-    "templates alone": {"steps": 0},
+    "templates alone": {"template": NONE, "free": frozenset(), "hoods": False},
     "neither template loss": {"cloth_template": 0, "body_template": 0},
     "no cloth template loss": {"cloth_template": 0},
     "no body template loss": {"body_template": 0},
@@ -37,13 +39,14 @@ def main():
     arguments = parser.parse_args()
     settings, options = Settings(), ReconstructionOptions()
     perceiver, body, scores = Perceiver(settings), load_body(settings.cache), defaultdict(list)
+    reconstructor = Reconstructor.of(settings, Scorers(settings))
     for path in sorted(arguments.set.glob("truth/*.glb"))[: arguments.limit]:
         photo = read_photo((arguments.set / "photos" / f"{path.stem}.png").read_bytes())
         observation, truth = perceiver.perceive(photo, options), read_glb(path.read_bytes())
         templates = fit_templates(body, observation, options, settings.device)
         for row, changes in ROWS.items():
             schedule = replace(SCHEDULES[options.preset], **changes)
-            outfit = reconstruct(photo, observation, templates, options, settings.device, lambda done: None, schedule)
+            outfit = reconstructor.reconstruct(photo, observation, templates, options, schedule=schedule)
             scores[row].append(outfit_scores(outfit, truth))
 
     columns = [(part, metric) for part in PARTS for metric in METRICS]

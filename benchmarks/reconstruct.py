@@ -15,8 +15,8 @@ import time
 from pathlib import Path
 
 from sartor.client import Client
-from sartor.options import Preset, ReconstructionOptions
-from sartor.rpc.service import ORCHESTRATOR, STAGES
+from sartor.options import Geometry, Preset, ReconstructionOptions
+from sartor.rpc.service import SERVICES, STAGES
 
 SARTOR = [sys.executable, "-m", "sartor_cli"]
 MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
@@ -47,30 +47,34 @@ def run_batch(command):
     return records, peak
 
 
-def through_cli(photos, preset, scratch):
+def flags(options):
+    return ["--preset", options.preset, *(["--geometry", options.geometry] if options.geometry else [])]
+
+
+def through_cli(photos, options, scratch):
     links = [scratch / f"{number}{photo.suffix}" for number, photo in enumerate(photos)]  # a batch needs distinct names
     for link, photo in zip(links, photos, strict=True):
         link.symlink_to(photo.resolve())
-    records, peak = run_batch([*SARTOR, "reconstruct", *links, "-o", scratch / "out", "--preset", preset, "--json"])
+    records, peak = run_batch([*SARTOR, "reconstruct", *links, "-o", scratch / "out", *flags(options), "--json"])
     return records, {"all": peak}
 
 
-def through_sdk(photos, preset, scratch):
-    records, peak = run_batch([sys.executable, __file__, "--as-sdk-user", "--preset", preset, *photos])
+def through_sdk(photos, options, scratch):
+    records, peak = run_batch([sys.executable, __file__, "--as-sdk-user", *flags(options), *photos])
     return records, {"all": peak}
 
 
-def through_services(photos, preset, scratch):
+def through_services(photos, options, scratch):
     begun = time.monotonic()
     processes, addresses = {}, {}
     try:
-        for name in (*STAGES, ORCHESTRATOR):
+        for name in reversed(SERVICES):
             processes[name] = start([*SARTOR, "serve", name, "--listen", "127.0.0.1:0"], **addresses)
             ready = next(line for line in processes[name].stdout if line.startswith("Serving"))
             addresses[f"SARTOR_{name.upper()}_ADDRESS"] = address = ready.split()[-1]
         start_up = time.monotonic() - begun
         with Client.connect(address) as client:
-            records = [reconstruct(client, photo, preset) for photo in photos]
+            records = [reconstruct(client, photo, options) for photo in photos]
         records[0]["seconds"] += start_up
     finally:
         peaks = {}
@@ -80,9 +84,9 @@ def through_services(photos, preset, scratch):
     return records, peaks
 
 
-def reconstruct(client, photo, preset):
+def reconstruct(client, photo, options):
     begun = time.monotonic()
-    job = client.wait(client.submit(photo, ReconstructionOptions(preset=preset)).name)
+    job = client.wait(client.submit(photo, options).name)
     client.download(job.result().name)
     return {"seconds": time.monotonic() - begun, "stage_seconds": job.stage_seconds}
 
@@ -107,12 +111,14 @@ def main():
     parser.add_argument("photos", nargs="*", type=Path, help="default: the sample figure, three times")
     parser.add_argument("--way", action="append", choices=WAYS, help="repeatable; default: all")
     parser.add_argument("--preset", type=Preset, choices=Preset, default=Preset.STANDARD)
+    parser.add_argument("--geometry", type=Geometry, choices=Geometry)
     parser.add_argument("--as-sdk-user", action="store_true", help=argparse.SUPPRESS)
     arguments = parser.parse_args()
+    options = ReconstructionOptions(arguments.preset, geometry=arguments.geometry)
     if arguments.as_sdk_user:
         with Client.embedded() as client:
             for photo in arguments.photos:
-                print(json.dumps(reconstruct(client, photo, arguments.preset)), flush=True)
+                print(json.dumps(reconstruct(client, photo, options)), flush=True)
         return
 
     with tempfile.TemporaryDirectory() as folder:
@@ -122,11 +128,13 @@ def main():
         photos = arguments.photos or [scratch / "figure.png"] * 3
         if not arguments.photos:
             subprocess.run([*SARTOR, "sample", "-o", photos[0]], check=True, stdout=subprocess.DEVNULL)
-        print(f"{len(photos)} photos, {arguments.preset}, {platform.machine()}. Seconds; the stages are medians.\n")
+        print(
+            f"{len(photos)} photos, {' '.join(flags(options))}, {platform.machine()}. Seconds; the stages are medians.\n"
+        )
         columns = ["way", "first", "median", "slowest", *STAGES, "outside the stages", "peak GB"]
         print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}", flush=True)
         for way in dict.fromkeys(arguments.way or WAYS):
-            print_row(way, *WAYS[way]([photos[0], *photos], arguments.preset, scratch))
+            print_row(way, *WAYS[way]([photos[0], *photos], options, scratch))
 
 
 if __name__ == "__main__":

@@ -56,6 +56,6 @@ class TritonGuide:
         if ours := re.match(r"(MODEL_[A-Z]+): (.*)", error.message(), re.DOTALL):
             return MissingModelError(ours[1], f"On Triton: {ours[2]}")
         if error.status() in _DOWN:
-            message = f"Cannot reach the model `{MODEL}` on Triton at {self._address}. Start it, or unset SARTOR_TRITON_ADDRESS."
+            message = f"Cannot reach Triton's `{MODEL}` at {self._address}. Start it, or unset SARTOR_TRITON_ADDRESS."
             return UnavailableError("TRITON_UNAVAILABLE", message)
         return SartorError("TRITON_FAILED", f"Triton at {self._address} failed: {error.message()}")

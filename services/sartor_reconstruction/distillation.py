@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from itertools import cycle
+from typing import Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -19,17 +20,27 @@ BACKGROUND_UNITS, BACKGROUND_START = 16, 3.0  # the logit of nearly white
 Draw = Callable[[Shot, Float[Tensor, "3"]], Float[Tensor, "S S 3"]]  # on a background of this colour
 
 
+@runtime_checkable
+class Priors(Protocol):
+    parameters: list[Tensor]
+
+    def loss(self, draw: Draw) -> Float[Tensor, ""]: ...
+
+
+# From the templates, the schedule, a generator, the device, and whether normals are drawn rather than colours.
+PriorsFactory = Callable[[Outfit, Schedule, np.random.Generator, str, bool], Priors]
+
+
 class Distillation:
     """Conditions and prompts come from `templates`. The garments take turns, one a step."""
 
     def __init__(
         self,
-        templates: Outfit,
         guide: Guide,
+        templates: Outfit,
         schedule: Schedule,
         random: np.random.Generator,
         device: str,
-        *,
         normals: bool,
     ) -> None:
         self._guide, self._schedule, self._random = guide, schedule, random

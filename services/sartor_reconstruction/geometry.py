@@ -9,13 +9,12 @@ import numpy as np
 from sartor.body import rig
 from sartor.categories import CLOTH, Category
 from sartor.contact.resolving import untangled
-from sartor.guidance.queries import Guide
 from sartor.observation import UNKNOWN, Observation
 from sartor.outfit import Outfit, joined
 from sartor.rendering.views import View
 from sartor_reconstruction import losses
 from sartor_reconstruction.descent import Descent, Progress
-from sartor_reconstruction.distillation import Distillation
+from sartor_reconstruction.distillation import PriorsFactory
 from sartor_reconstruction.optimiser import optimise
 from sartor_reconstruction.schedules import Schedule
 from sartor_reconstruction.surfaces.dmtet import DmtetSurface
@@ -30,7 +29,7 @@ LEGWEAR = (Category.PANTS, Category.SKIRT, Category.SHOES, Category.HOSIERY)
 class GeometryStage:
     observation: Observation
     schedule: Schedule
-    guide: Guide
+    priors: PriorsFactory
     random: np.random.Generator
     device: str
 
@@ -67,7 +66,7 @@ class GeometryStage:
             terms.append(losses.normals(start, self.observation, schedule.normals, device))
         background = []
         if schedule.guided:
-            priors = Distillation(start, self.guide, schedule, self.random, device, normals=True)
+            priors = self.priors(start, schedule, self.random, device, True)
             terms, background = [*terms, losses.prior(start, priors, device)], priors.parameters
         optimise(surfaces, terms, descent, progress, background)
         return replace(start, layers=tuple(surface.layer() for surface in surfaces))

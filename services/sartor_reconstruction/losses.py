@@ -19,7 +19,7 @@ from sartor.rendering.rasteriser import rasterise, with_edge_gradients
 from sartor.rendering.shading import normal_picture
 from sartor.rendering.silhouettes import Silhouettes
 from sartor.rendering.topology import Topology
-from sartor_reconstruction.distillation import Distillation
+from sartor_reconstruction.distillation import Priors
 from sartor_reconstruction.surfaces.surface import Figure
 
 Term = Callable[[Figure], Float[Tensor, ""]]
@@ -62,7 +62,7 @@ def template(templates: Outfit, number: int, weight: float, random: np.random.Ge
     return term
 
 
-def prior(templates: Outfit, priors: Distillation, device: str) -> Term:
+def prior(templates: Outfit, priors: Priors, device: str) -> Term:
     """Equations 4 and 6. The torso and hips stay a mannequin's: no prior shapes them."""
     body = templates.layers[0]
     body_faces, under_base_layer = (torch.from_numpy(x).to(device) for x in (body.faces, base_layer(body)[:, None] > 0))

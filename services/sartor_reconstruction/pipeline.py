@@ -2,6 +2,8 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
+from functools import cache, partial
+from typing import Self
 
 import numpy as np
 
@@ -11,13 +13,14 @@ from sartor.guidance.queries import Guide
 from sartor.observation import Observation
 from sartor.options import ReconstructionOptions
 from sartor.outfit import Outfit
+from sartor.settings import Settings
 from sartor_reconstruction.descent import Progress
-from sartor_reconstruction.distillation import Distillation
+from sartor_reconstruction.distillation import Distillation, PriorsFactory
 from sartor_reconstruction.geometry import GeometryStage
 from sartor_reconstruction.schedules import Schedule, schedule_of
 from sartor_reconstruction.texture.baking import baked
 from sartor_reconstruction.texture.neural import NeuralTexture
-from sartor_reconstruction.texture.perceptual import Perceptual
+from sartor_reconstruction.texture.perceptual import Perceptual, load_perceptual
 from sartor_reconstruction.texture.projection import Projector
 
 GEOMETRY_SHARE = 0.7  # of the progress
@@ -26,8 +29,12 @@ GEOMETRY_SHARE = 0.7  # of the progress
 @dataclass(frozen=True)
 class Reconstructor:
     device: str
-    guide: Guide
+    priors: PriorsFactory
     perceptual: Callable[[], Perceptual]  # called only for a neural texture
+
+    @classmethod
+    def of(cls, settings: Settings, guide: Guide) -> Self:
+        return cls(settings.device, partial(Distillation, guide), cache(partial(load_perceptual, settings)))
 
     def reconstruct(
         self,
@@ -41,7 +48,7 @@ class Reconstructor:
         """`schedule` replaces the one that the options ask for."""
         random, schedule = np.random.default_rng(options.seed), schedule or schedule_of(options)
         perceptual = self.perceptual() if schedule.texture.steps else None  # first, in case it is missing
-        geometry = GeometryStage(observation, schedule, self.guide, random, self.device)
+        geometry = GeometryStage(observation, schedule, self.priors, random, self.device)
         outfit = geometry.run(templates, lambda done: progress(GEOMETRY_SHARE * done))
         projector, layers = Projector(photo, observation, outfit), []
         kept = (Category.BODY, *options.only) if options.only else tuple(Category)
@@ -50,9 +57,7 @@ class Reconstructor:
             progress(GEOMETRY_SHARE)
         outfit = replace(outfit, layers=tuple(layers))
         if perceptual:
-            priors = None
-            if schedule.guided:
-                priors = Distillation(outfit, self.guide, schedule, random, self.device, normals=False)
+            priors = self.priors(outfit, schedule, random, self.device, False) if schedule.guided else None
             outfit = NeuralTexture(outfit, projector, random, self.device).fit(
                 schedule.texture,
                 perceptual,

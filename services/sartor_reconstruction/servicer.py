@@ -2,7 +2,6 @@
 
 import io
 from collections.abc import Iterator
-from functools import cache, partial
 
 import grpc
 
@@ -19,7 +18,6 @@ from sartor.settings import Settings
 from sartor.v1 import reconstruction_pb2_grpc, types_pb2
 from sartor.v1.reconstruction_pb2 import ReconstructRequest, ReconstructResponse
 from sartor_reconstruction.pipeline import Reconstructor
-from sartor_reconstruction.texture.perceptual import load_perceptual
 
 
 class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServiceServicer):
@@ -28,8 +26,7 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
     def __init__(self, settings: Settings, *, embedded: bool) -> None:
         super().__init__(settings, embedded=embedded)
         self._guidance = transport.open_channel(settings.guidance_address)
-        guide, perceptual = RemoteGuide(self._guidance, settings), cache(partial(load_perceptual, settings))
-        self._reconstructor = Reconstructor(settings.device, guide, perceptual)
+        self._reconstructor = Reconstructor.of(settings, RemoteGuide(self._guidance, settings))
 
     def close(self) -> None:
         super().close()

@@ -18,7 +18,7 @@ from sartor.rendering.camera import Camera
 from sartor.rendering.pictures import picture
 from sartor.rendering.views import View
 from sartor_reconstruction.descent import Descent, Progress
-from sartor_reconstruction.distillation import Distillation
+from sartor_reconstruction.distillation import Priors
 from sartor_reconstruction.fields.hash_grid import LEVELS, HashField, cell_sizes
 from sartor_reconstruction.texture.atlas import spread
 from sartor_reconstruction.texture.perceptual import Perceptual
@@ -44,12 +44,12 @@ class NeuralTexture:
         self._sites = [np.c_[layer.vertices, _freedom(layer)] for layer in outfit.layers]
         self._for_priors = (covered(outfit.layers[0]), *outfit.layers[1:])
 
-    def fit(self, descent: Descent, perceptual: Perceptual, priors: Distillation | None, progress: Progress) -> Outfit:
+    def fit(self, descent: Descent, perceptual: Perceptual, priors: Priors | None, progress: Progress) -> Outfit:
         parameters = [x for field in self._fields for x in field.parameters] + (priors.parameters if priors else [])
         descent.run(parameters, self._losses(perceptual, priors), progress)
         return replace(self._outfit, layers=tuple(map(self._baked, range(len(self._fields)))))
 
-    def _losses(self, perceptual: Perceptual, priors: Distillation | None) -> Iterator[Tensor]:
+    def _losses(self, perceptual: Perceptual, priors: Priors | None) -> Iterator[Tensor]:
         """The front is held to the photo. The paper's back view has no photo, so it is held to the completion."""
         layers, everything = self._outfit.layers, range(len(self._fields))
         camera, photo, trusted = self._projector.evidence(SIZE)
