@@ -20,7 +20,7 @@ from sartor.settings import Settings
 from sartor_guidance.scorer import Scorers
 from sartor_perception.perceiver import Perceiver
 from sartor_reconstruction.pipeline import Reconstructor
-from sartor_reconstruction.schedules import NEURAL_TEXTURES, SCHEDULES
+from sartor_reconstruction.schedules import ALL_DMTET, SCHEDULES
 from sartor_templates.fitting import fit_templates
 
 ROWS = {
@@ -66,7 +66,7 @@ def main():
     perceiver, body, scorers = Perceiver(settings), load_body(settings.cache), Scorers(settings)
     by_sds = Reconstructor.of(settings, scorers)
     by_back_view = replace(by_sds, priors=partial(BackView, scorers))
-    standard = replace(SCHEDULES[Preset.STANDARD], texture=NEURAL_TEXTURES[Preset.STANDARD])
+    standard = replace(SCHEDULES[Preset.STANDARD], texture=ALL_DMTET[Preset.STANDARD][1])
     for path in arguments.photos:
         photo = read_photo(path.read_bytes())
         observation = perceiver.perceive(photo, options)

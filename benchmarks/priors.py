@@ -1,6 +1,7 @@
 """DeClotH's table 4: how well each prior's samples of garments fill their silhouettes."""
 
 import argparse
+from itertools import product
 from pathlib import Path
 
 import cv2
@@ -17,7 +18,7 @@ from sartor.rendering.views import View
 from sartor.settings import Settings
 from sartor_guidance.scorer import Scorers
 
-STEPS, BATCH, SHEET_COLUMNS = 20, 16, 14
+STEPS, BATCH, SHEET_COLUMNS = 20, 16, 10
 WHITE = 0.94  # a sample's pixel is background if it is over this in every channel
 
 
@@ -60,6 +61,19 @@ def clip_scorer(name):
     return score
 
 
+def sheet(scorers, paths, size, full):
+    """For cloth and then for people: a row of conditions, of colours, and of normals."""
+    outfits, strips = [read_glb(path.read_bytes()) for path in paths[-SHEET_COLUMNS:]], []
+    for cloth, normals in product((True, False), (False, True)):
+        random, each = np.random.default_rng(1), [Shots(outfit, size, normals=normals) for outfit in outfits]
+        shots = [x.garment(x.garments[-1], random) if cloth else x.human(random, dressed=True) for x in each]
+        conditions, prompts = [shot.condition for shot in shots], [shot.prompt for shot in shots]
+        strips += [] if normals else [np.array(conditions) / 255]
+        strips.append(sampled(scorers, Model.of(cloth=cloth, full=full), conditions, prompts))
+    rows = [np.hstack([cv2.resize(x, (128, 128), interpolation=cv2.INTER_CUBIC) for x in strip]) for strip in strips]
+    return Image.fromarray(np.uint8(255 * np.vstack(rows).clip(0, 1)))
+
+
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("outfits", type=Path, help="a folder of GLB files that the priors were not trained on")
@@ -69,10 +83,8 @@ def main():
     arguments = parser.parse_args()
     scorers, clip = Scorers(Settings()), arguments.clip and clip_scorer(arguments.clip)
     cloth, human = (Model.of(cloth=x, full=arguments.full) for x in (True, False))
-    size = min(512, 2 * scorers[cloth].prior.size)
-    shots, masks, skeletons = zip(
-        *cases(sorted(arguments.outfits.glob("*.glb")), size, np.random.default_rng(0)), strict=True
-    )
+    size, paths = min(512, 2 * scorers[cloth].prior.size), sorted(arguments.outfits.glob("*.glb"))
+    shots, masks, skeletons = zip(*cases(paths, size, np.random.default_rng(0)), strict=True)
     conditions, prompts = [shot.condition for shot in shots], [shot.prompt for shot in shots]
     rows = {
         "HumanDiffusion": sampled(scorers, human, skeletons, prompts),
@@ -83,19 +95,7 @@ def main():
         score = f"{np.mean(list(map(clip, samples, prompts))):.3f}" if clip else "not measured"
         print(f"| {name} | {np.mean(list(map(cloth_iou, samples, masks))):.3f} | {score} |")
     if arguments.sheet:
-        first = slice(SHEET_COLUMNS)
-        normals = [f"a normal map of {prompt.partition(' of ')[2]}" for prompt in prompts[first]]
-        people = [prompt.replace(" of ", " of a clothed person wearing ") for prompt in prompts[first]]
-        strips = [
-            np.array(conditions[first]) / 255,
-            rows["ClothDiffusion"][first],
-            sampled(scorers, cloth, conditions[first], normals),
-            sampled(scorers, human, skeletons[first], people),
-        ]
-        sheet = np.vstack(
-            [np.hstack([cv2.resize(x, (128, 128), interpolation=cv2.INTER_CUBIC) for x in strip]) for strip in strips]
-        )
-        Image.fromarray(np.uint8(255 * sheet.clip(0, 1))).save(arguments.sheet)
+        sheet(scorers, paths, size, arguments.full).save(arguments.sheet)
 
 
 if __name__ == "__main__":

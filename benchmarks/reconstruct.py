@@ -128,9 +128,7 @@ def main():
         photos = arguments.photos or [scratch / "figure.png"] * 3
         if not arguments.photos:
             subprocess.run([*SARTOR, "sample", "-o", photos[0]], check=True, stdout=subprocess.DEVNULL)
-        print(
-            f"{len(photos)} photos, {' '.join(flags(options))}, {platform.machine()}. Seconds; the stages are medians.\n"
-        )
+        print(f"{len(photos)} photos,", *flags(options), f"on {platform.machine()}. Seconds; stages are medians.\n")
         columns = ["way", "first", "median", "slowest", *STAGES, "outside the stages", "peak GB"]
         print(f"| {' | '.join(columns)} |\n|{' --- |' * len(columns)}", flush=True)
         for way in dict.fromkeys(arguments.way or WAYS):

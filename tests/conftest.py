@@ -73,3 +73,11 @@ def body(_own_settings):
     from sartor.settings import Settings
 
     return load_body(Settings().cache)
+
+
+@pytest.fixture(scope="session")
+def full_priors(tmp_path_factory):
+    """The settings of tiny random ones."""
+    from tiny_diffusion import write_full_priors
+
+    return write_full_priors(tmp_path_factory.mktemp("priors"))

@@ -2,6 +2,7 @@
 
 import hashlib
 import logging
+from collections.abc import Callable
 from pathlib import Path
 from typing import Annotated
 
@@ -44,36 +45,41 @@ def parser(
     print(output)
 
 
-@app.command("human-diffusion", help="Train HumanDiffusion, the prior of a person given a skeleton.")
-@app.command("cloth-diffusion", help="Train ClothDiffusion, the prior of a garment given its silhouette.")
-def diffusion(
-    context: typer.Context,
-    photos: Annotated[Path, typer.Argument(metavar="PHOTOS", exists=True, file_okay=False, help="A folder of photos.")],
-    synthetic: Synthetic,
-    output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT", help="The new folder to write.")],
-    full: Annotated[bool, typer.Option("--full", help="A ControlNet for Stable Diffusion, as in the paper.")] = False,
-    work: Annotated[
-        Path | None, typer.Option(metavar="DIR", help="For outfits, examples and checkpoints. Default: OUT.work.")
-    ] = None,
-    steps: Count = None,
-    batch_size: Count = None,
-    seed: Seed = 0,
-    server: terminal.ServerOption = None,
-) -> None:
-    if output.exists():
-        raise BadInputError("BAD_OUTPUT", f"{output} exists already. Name a new folder.")
-    if not (people := sorted(synthetic.glob("truth/*.glb"))):
-        raise BadInputError("BAD_DATA", f"{synthetic} is not a set from `sartor synth`.")
-    check_writable(output / "config.json")
-    from sartor.guidance.queries import Model
-    from sartor_guidance.training.run import train_prior
+def _diffusion_command(*, cloth: bool) -> Callable[..., None]:
+    def command(
+        photos: Annotated[Path, typer.Argument(metavar="PHOTOS", exists=True, file_okay=False, help="A folder.")],
+        synthetic: Synthetic,
+        output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT", help="The new folder to write.")],
+        full: Annotated[bool, typer.Option("--full", help="A ControlNet, by the paper's recipe.")] = False,
+        work: Annotated[
+            Path | None, typer.Option(metavar="DIR", help="For outfits, examples and checkpoints. Default: OUT.work.")
+        ] = None,
+        steps: Count = None,
+        batch_size: Count = None,
+        seed: Seed = 0,
+        server: terminal.ServerOption = None,
+    ) -> None:
+        if output.exists():
+            raise BadInputError("BAD_OUTPUT", f"{output} exists already. Name a new folder.")
+        if not (people := sorted(synthetic.glob("truth/*.glb"))):
+            raise BadInputError("BAD_DATA", f"{synthetic} is not a set from `sartor synth`.")
+        check_writable(output / "config.json")
+        from sartor.guidance.queries import Model
+        from sartor_guidance.training.run import train_prior
 
-    _log_progress("sartor_guidance")
-    work = work or output.with_name(f"{output.name}.work")
-    outfits = _reconstructed(photos, work / "outfits", server)
-    model = Model.of(cloth=context.info_name == "cloth-diffusion", full=full)
-    train_prior(model, outfits, people, work, output, Settings(), seed, **_given(steps=steps, batch_size=batch_size))
-    print(output)
+        _log_progress("sartor_guidance")
+        work, given = work or output.with_name(f"{output.name}.work"), _given(steps=steps, batch_size=batch_size)
+        outfits = _reconstructed(photos, work / "outfits", server)
+        train_prior(Model.of(cloth=cloth, full=full), outfits, people, work, output, Settings(), seed, **given)
+        print(output)
+
+    return command
+
+
+app.command("cloth-diffusion", help="Train the prior of a garment, given its silhouette.")(
+    _diffusion_command(cloth=True)
+)
+app.command("human-diffusion", help="Train the prior of a person, given a skeleton.")(_diffusion_command(cloth=False))
 
 
 def _reconstructed(photos: Path, folder: Path, server: str | None) -> list[Path]:

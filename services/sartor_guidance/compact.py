@@ -28,9 +28,9 @@ class CompactPrior(Prior):
         self.unet = UNet2DConditionModel.from_pretrained(folder, torch_dtype=torch.float32) if folder else _new_unet()
         self.unet.to(memory_format=torch.channels_last)
         self.size = FOLD * self.unet.config.sample_size
-        # From pure noise, so that a sample's brightness is not inherited from its start.
+        # It predicts the clean picture, as so narrow a network would spend itself on carrying the noise through.
         self.scheduler = DDIMScheduler(
-            beta_schedule="squaredcos_cap_v2", prediction_type="v_prediction", timestep_spacing="trailing"
+            beta_schedule="squaredcos_cap_v2", prediction_type="sample", timestep_spacing="trailing"
         )
 
     def encode(self, pictures: Pictures) -> Latents:

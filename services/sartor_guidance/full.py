@@ -26,6 +26,8 @@ class FullPrior(Prior):
         self.text_encoder = CLIPTextModel.from_pretrained(base / "text_encoder", use_safetensors=True)
         self._tokenizer = CLIPTokenizer.from_pretrained(base / "tokenizer")
         self.scheduler = DDIMScheduler.from_pretrained(base / "scheduler")
+        if self.scheduler.config.prediction_type != "epsilon":
+            raise ValueError("it does not predict the noise, as Stable Diffusion 1.5 does")
         halvings = len(self.vae.config.block_out_channels) - 1
         self.size = self.unet.config.sample_size * 2**halvings
         self.controlnet = (

@@ -14,7 +14,7 @@ Latents = Float[Tensor, "B C h h"]
 
 
 class Prior(nn.Module, ABC):
-    """Calling it predicts what its scheduler's `prediction_type` names."""
+    """Calling it predicts the noise or the clean sample, as its scheduler's `prediction_type` says."""
 
     size: int  # pixels a side
     scheduler: DDIMScheduler

@@ -39,8 +39,8 @@ class Scorer:
         signal = prior.scheduler.alphas_cumprod[steps].to(pixels)[:, None, None, None]
         noisy = signal.sqrt() * latents.detach() + (1 - signal).sqrt() * noise
         predicted = self._guided(noisy, steps, queries, prior.distillation_scale)
-        if prior.scheduler.config.prediction_type == "v_prediction":
-            predicted = signal.sqrt() * predicted + (1 - signal).sqrt() * noisy
+        if prior.scheduler.config.prediction_type == "sample":
+            predicted = (noisy - signal.sqrt() * predicted) / (1 - signal).sqrt()
         (gradient,) = torch.autograd.grad(latents, pixels, ((1 - signal) * (predicted - noise)).to(latents))
         return list(gradient.nan_to_num(0, 0, 0).cpu().numpy())  # half precision can overflow
 

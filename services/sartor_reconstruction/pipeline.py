@@ -3,7 +3,6 @@
 from collections.abc import Callable
 from dataclasses import dataclass, replace
 from functools import cache, partial
-from typing import Self
 
 import numpy as np
 
@@ -33,7 +32,7 @@ class Reconstructor:
     perceptual: Callable[[], Perceptual]  # called only for a neural texture
 
     @classmethod
-    def of(cls, settings: Settings, guide: Guide) -> Self:
+    def of(cls, settings: Settings, guide: Guide) -> "Reconstructor":
         return cls(settings.device, partial(Distillation, guide), cache(partial(load_perceptual, settings)))
 
     def reconstruct(

@@ -36,17 +36,23 @@ class Schedule:
 
 _S4 = Descent(4000, adam_rate=1e-3)
 SCHEDULES = {
-    Preset.PREVIEW: Schedule(Descent(16), Descent(12), NONE, frozenset(), 448, 6, hoods=False),
-    Preset.STANDARD: Schedule(Descent(64), Descent(36), NONE, frozenset(), 768, 12),
+    Preset.PREVIEW: Schedule(Descent(16), NONE, NONE, frozenset(), 448, 6, hoods=False),
+    Preset.STANDARD: Schedule(Descent(64), Descent(16), NONE, frozenset({Category.HAIR, Category.SHOES}), 768, 12),
     Preset.PAPER: Schedule(
         NONE, _S4, _S4, EVERY_LAYER, 768, 12, levels=16, cloth_prior=1, human_prior=1, full_priors=True
     ),
 }
-NEURAL_TEXTURES = {Preset.PREVIEW: Descent(8, 3e-3), Preset.STANDARD: Descent(20, 3e-3), Preset.PAPER: _S4}
+# With `Geometry.DMTET`: its descent, and the neural texture's.
+ALL_DMTET = {
+    Preset.PREVIEW: (Descent(12), Descent(8, 1e-2)),
+    Preset.STANDARD: (Descent(32), Descent(16, 1e-2)),
+    Preset.PAPER: (_S4, _S4),
+}
 
 
 def schedule_of(options: ReconstructionOptions) -> Schedule:
     schedule = SCHEDULES[options.preset]
     if options.geometry is Geometry.DMTET:
-        return replace(schedule, free=EVERY_LAYER, hoods=True, texture=NEURAL_TEXTURES[options.preset])
+        dmtet, texture = ALL_DMTET[options.preset]
+        return replace(schedule, dmtet=dmtet, texture=texture, free=EVERY_LAYER, hoods=True)
     return replace(schedule, free=frozenset(), hoods=False) if options.geometry is Geometry.TEMPLATE else schedule

@@ -113,7 +113,7 @@ def test_serve_refuses_what_it_cannot_do_safely(sartor):
     for arguments, status, words in (
         (["--listen", "127.0.0.1:0"], 1, "Another `sartor serve`"),
         (["--listen", "0.0.0.0:0"], 2, "Refusing to listen"),
-        (["guidance"], 2, "no service 'guidance'"),
+        (["tailor"], 2, "no service 'tailor'"),
     ):
         result = sartor("serve", *arguments)
         assert result.returncode == status

@@ -117,3 +117,17 @@ def test_files_are_written_together_or_not_at_all(tmp_path):
     with refused(SartorError, "CANNOT_WRITE"):
         write_whole({tmp_path / "a.glb": b"glb", tmp_path / "person.jpg" / "a.png": b"png"})
     assert set(tmp_path.iterdir()) == before
+
+
+def test_the_geometry_reaches_the_stage(sartor, tmp_path):
+    assert sartor("reconstruct", "person.jpg", "-o", "a.glb", "--geometry", "dmtet").returncode == 0
+    assert "DMTET" in (tmp_path / "a.glb").read_text()
+
+
+def test_the_paper_preset_is_refused_at_submission_without_its_models(sartor, journal):
+    paper = "reconstruct", "person.jpg", "-o", "a.glb", "--preset", "paper"
+    result = sartor(*paper)
+    assert (result.returncode, journal.entries) == (1, [])
+    assert "SARTOR_CLOTH_DIFFUSION" in result.stderr
+    assert sartor(*paper, "--geometry", "template", SARTOR_CLOTH_DIFFUSION="mine").returncode == 2
+    assert sartor(*paper, SARTOR_CLOTH_DIFFUSION="mine").returncode == 0

@@ -82,6 +82,12 @@ def test_bad_inputs_are_named_and_leave_nothing(sartor, tmp_path, home):
     assert blobs_in(home) == []
 
 
+def test_dmtet_gives_a_valid_outfit(sartor, figure, tmp_path):
+    result = sartor("reconstruct", figure, "-o", "a.glb", "--preset", "preview", "--geometry", "dmtet", "--json")
+    assert result.returncode == 0, result.stderr
+    assert checked_categories(tmp_path / "a.glb", *records_of(result)) >= {"body", "top", "pants"}
+
+
 def test_only_keeps_the_body_and_one_garment_in_a_preview(sartor, figure, tmp_path):
     result = sartor("reconstruct", figure, "-o", "a.glb", "--preset", "preview", "--only", "pants", "--json")
     assert result.returncode == 0, result.stderr

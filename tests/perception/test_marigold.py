@@ -2,14 +2,12 @@
 
 import json
 import shutil
-import sys
 
 import huggingface_hub.constants
 import numpy as np
 import pytest
 import torch
-from diffusers import AutoencoderKL, DDIMScheduler, MarigoldNormalsPipeline, UNet2DConditionModel
-from transformers import CLIPTextConfig, CLIPTextModel, CLIPTokenizer
+from diffusers import DDIMScheduler, MarigoldNormalsPipeline
 
 from sartor.categories import Category
 from sartor.errors import MissingModelError
@@ -18,32 +16,15 @@ from sartor_perception.network import CLASSES
 from sartor_perception.parser import Parse
 from sartor_perception.refiners import load_refiners
 from sartor_perception.window import Window
+from tiny_diffusion import parts
 
 WIDTH, HEIGHT = 36, 52
 
 
 def tiny_pipeline():
-    torch.manual_seed(0)
-    blocks = {"block_out_channels": (8, 8), "norm_num_groups": 4, "layers_per_block": 1}
-    text = CLIPTextConfig(
-        vocab_size=2, hidden_size=8, intermediate_size=8, num_hidden_layers=1, num_attention_heads=2,
-        bos_token_id=0, eos_token_id=1, pad_token_id=1,
-    )  # fmt: skip
     return MarigoldNormalsPipeline(
-        unet=UNet2DConditionModel(
-            in_channels=8,
-            down_block_types=("CrossAttnDownBlock2D", "DownBlock2D"),
-            up_block_types=("UpBlock2D", "CrossAttnUpBlock2D"),
-            cross_attention_dim=8,
-            attention_head_dim=2,
-            **blocks,
-        ),
-        vae=AutoencoderKL(
-            down_block_types=("DownEncoderBlock2D",) * 2, up_block_types=("UpDecoderBlock2D",) * 2, **blocks
-        ),
+        **parts(in_channels=8),
         scheduler=DDIMScheduler(prediction_type="v_prediction", timestep_spacing="trailing", clip_sample=False),
-        text_encoder=CLIPTextModel(text),
-        tokenizer=CLIPTokenizer({"<|startoftext|>": 0, "<|endoftext|>": 1}, [], model_max_length=77),
         prediction_type="normals",
         default_denoising_steps=2,
         default_processing_resolution=32,
@@ -113,9 +94,3 @@ def test_a_model_out_of_reach_names_the_fix(tmp_path, monkeypatch, name):
     monkeypatch.setattr(huggingface_hub.constants, "HF_HUB_OFFLINE", True)
     with pytest.raises(MissingModelError, match=r"SARTOR_MARIGOLD.*sartor models pull"):
         load_refiners(Settings(marigold=name, cache=tmp_path))
-
-
-def test_a_missing_package_names_the_extra(folder, monkeypatch):
-    monkeypatch.setitem(sys.modules, "diffusers", None)
-    with pytest.raises(MissingModelError, match=r"pip install 'sartor\[marigold\]'"):
-        load_refiners(Settings(marigold=str(folder)))

@@ -13,6 +13,9 @@ from sartor.outfit import joined
 from sartor.rendering.pictures import picture
 from sartor.rendering.rasteriser import rasterise
 from sartor.sample import sample_outfit
+from sartor.settings import Settings
+from sartor_guidance.scorer import Scorers
+from sartor_reconstruction.pipeline import Reconstructor
 from sartor_templates.cues import LANDMARK_NUMBERS
 from sartor_templates.fitting import fit_templates
 
@@ -64,3 +67,8 @@ def observation(body, truth):
 @pytest.fixture(scope="session")
 def templates(body, observation):
     return fit_templates(body, observation, ReconstructionOptions(Preset.PREVIEW), "cpu")
+
+
+@pytest.fixture(scope="session")
+def reconstructor(_own_settings):
+    return Reconstructor.of(Settings(), Scorers(Settings()))

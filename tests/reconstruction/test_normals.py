@@ -11,6 +11,7 @@ from sartor.outfit import joined
 from sartor.rendering.depth_maps import DepthMap
 from sartor.rendering.normal_maps import NormalMaps
 from sartor.rendering.rasteriser import from_behind, rasterise
+from sartor.rendering.topology import Topology
 
 
 @pytest.fixture(scope="module")
@@ -30,7 +31,7 @@ def seen(truth, observation, posed):
 @pytest.mark.parametrize("flip", [(-1, 1, 1), (1, -1, 1)])
 def test_normals_run_right_and_up(truth, seen, posed, flip):
     right, wrong = (
-        NormalMaps(truth.layers, x, truth.camera, 1, "cpu").loss(posed)
+        NormalMaps(truth.layers, x, truth.camera, 1, "cpu").loss(posed, Topology.of(truth.layers, "cpu"))
         for x in (seen, replace(seen, normals=seen.normals * flip))
     )
     assert 0 < right < 0.2 * wrong
@@ -38,12 +39,16 @@ def test_normals_run_right_and_up(truth, seen, posed, flip):
 
 def test_a_broad_error_in_the_normals_does_not_count_as_folds(truth, seen, posed):
     tilted = replace(seen, normals=unit(seen.normals + np.array([0, 0.4, 0])))
-    whole, folds = (NormalMaps(truth.layers, tilted, truth.camera, 1, "cpu", blur).loss(posed) for blur in (0.0, 0.05))
+    whole, folds = (
+        NormalMaps(truth.layers, tilted, truth.camera, 1, "cpu", blur).loss(posed, Topology.of(truth.layers, "cpu"))
+        for blur in (0.0, 0.05)
+    )
     assert folds < 0.3 * whole
 
 
 def test_depth_runs_towards_the_camera(truth, seen, posed):
     right, wrong = (
-        DepthMap(truth.layers, x, truth.camera, 1, "cpu").loss(posed) for x in (seen, replace(seen, depth=-seen.depth))
+        DepthMap(truth.layers, x, truth.camera, 1, "cpu").loss(posed, Topology.of(truth.layers, "cpu"))
+        for x in (seen, replace(seen, depth=-seen.depth))
     )
     assert right < 0.2 * wrong

@@ -9,15 +9,15 @@ from sartor.observation import BACKGROUND
 from sartor.options import Preset, ReconstructionOptions
 from sartor.rendering.pictures import sample
 from sartor.sample import COLOURS
-from sartor_reconstruction.pipeline import reconstruct
 from sartor_reconstruction.texture.baking import baked
 from sartor_reconstruction.texture.projection import Projector
 from sartor_templates.fitting import fit_templates
 
 
-def run(photo, observation, templates, **options):
-    return reconstruct(
-        photo, observation, templates, ReconstructionOptions(Preset.PREVIEW, **options), "cpu", lambda _: None
+@pytest.fixture(scope="module")
+def run(reconstructor):
+    return lambda *inputs, **options: reconstructor.reconstruct(
+        *inputs, ReconstructionOptions(Preset.PREVIEW, **options)
     )
 
 
@@ -36,12 +36,12 @@ def layer_of(outfit, category):
 
 
 @pytest.fixture(scope="module")
-def outfit(photo, observation, templates):
+def outfit(run, photo, observation, templates):
     return run(photo, observation, templates)
 
 
-def test_reconstruction_improves_on_the_templates(photo, templates, observation, labels_of):
-    outfit = reconstruct(photo, observation, templates, ReconstructionOptions(), "cpu", lambda _: None)
+def test_reconstruction_improves_on_the_templates(reconstructor, photo, templates, observation, labels_of):
+    outfit = reconstructor.reconstruct(photo, observation, templates, ReconstructionOptions())
     before, after = ((labels_of(x) != observation.labels).sum() for x in (templates, outfit))
     assert after < 0.85 * before
     assert after < 0.06 * (observation.labels != BACKGROUND).sum()
@@ -97,7 +97,7 @@ def test_the_face_is_not_repeated_on_the_back_of_the_head(photo, observation, ou
     assert not green[(y > 1.58) & (z < -0.01)].any()
 
 
-def test_height_and_only(photo, observation, templates):
+def test_height_and_only(run, photo, observation, templates):
     outfit = run(photo, observation, templates, height_m=1.85, only=(Category.TOP,))
     assert [layer.category for layer in outfit.layers] == [Category.BODY, Category.TOP]
     assert outfit.height_m == pytest.approx(1.85)
@@ -106,7 +106,7 @@ def test_height_and_only(photo, observation, templates):
     assert near(colours[(y > 0.85) & (y < 1.3) & (np.abs(x) < 0.12)], BASE_COLOUR, 2).all()
 
 
-def test_a_crop_at_the_waist_gives_a_whole_figure_and_says_what_was_guessed(body, photo, observation):
+def test_a_crop_at_the_waist_gives_a_whole_figure_and_says_what_was_guessed(run, body, photo, observation):
     rows = np.flatnonzero((observation.labels == Category.PANTS).any(1))[0] - 20
     width = observation.photo_size[0]
     cropped = replace(

@@ -125,3 +125,12 @@ class Reconstruction(StandIn):
             return outputs | ({request.sheet_blob: b"sheet"} if request.sheet_blob else {})
 
         return (reconstruction_pb2.ReconstructResponse(progress=fraction) for fraction in self.run(work, context))
+
+
+class Guidance(StandIn):
+    """The stand-in for reconstruction never calls it."""
+
+    grpc_names = ()
+
+    def register(self, server):
+        pass

@@ -12,11 +12,13 @@ from accelerate import Accelerator
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from sartor.muon import muon_and_adam
 from sartor.precision import fast_dtype
 from sartor_guidance.prior import Prior, as_pictures
 from sartor_guidance.training.examples import Examples
 
 NO_PROMPT_SHARE = 0.1  # for classifier-free guidance
+MOST_WEIGHT = 10  # of a nearly clean picture against pure noise, after Hang et al. 2023
 REPORT_EVERY, SAVE_EVERY = 100, 500
 
 log = logging.getLogger(__name__)
@@ -27,14 +29,14 @@ class Recipe:
     steps: int
     batch_size: int  # of each process
     rate: float
-    annealed: bool  # warmed up and then lowered to zero
+    brief: bool  # with Muon, at a rate that is warmed up and then lowered to zero
 
     def share_of_rate(self, step: int) -> float:
-        return min((step + 1) / 100, (1 + math.cos(math.pi * step / self.steps)) / 2) if self.annealed else 1.0
+        return min((step + 1) / 100, (1 + math.cos(math.pi * step / self.steps)) / 2) if self.brief else 1.0
 
 
-PAPER = Recipe(200_000, 8, 1e-5, annealed=False)
-COMPACT = Recipe(4000, 16, 2e-3, annealed=True)
+PAPER = Recipe(200_000, 8, 1e-5, brief=False)
+COMPACT = Recipe(5000, 16, 3e-3, brief=True)
 
 
 def train(prior: Prior, examples: Examples, recipe: Recipe, checkpoints: Path, device: str, seed: int) -> bool:
@@ -43,7 +45,9 @@ def train(prior: Prior, examples: Examples, recipe: Recipe, checkpoints: Path, d
     accelerator = Accelerator(cpu=device == "cpu", mixed_precision="bf16" if half else "no")
     prior.requires_grad_(False)
     parameters = [x for part in prior.trained_parts() for x in part.requires_grad_().train().parameters()]
-    network, optimiser = accelerator.prepare(prior, torch.optim.Adam(parameters, recipe.rate, (0.9, 0.99), fused=True))
+    network = accelerator.prepare(prior)
+    optimisers = muon_and_adam(parameters, recipe.rate) if recipe.brief else [torch.optim.Adam(parameters, recipe.rate)]
+    optimisers = [accelerator.prepare(optimiser) for optimiser in optimisers]
     start = max((int(x.name) for x in checkpoints.glob("*") if x.name.isdecimal()), default=0)
     if start:
         accelerator.load_state(str(checkpoints / str(start)))
@@ -56,14 +60,14 @@ def train(prior: Prior, examples: Examples, recipe: Recipe, checkpoints: Path, d
     batches = (random_of(step).integers(len(examples), size=recipe.batch_size).tolist() for step in steps)
     loader = DataLoader(examples, batch_sampler=batches, num_workers=0 if device == "cpu" else 4)
     for step, (images, conditions, prompts) in zip(steps, loader, strict=True):
-        for group in optimiser.param_groups:
-            group["lr"] = recipe.rate * recipe.share_of_rate(step)
         generator = torch.Generator().manual_seed(int(random_of(step).spawn(1)[0].integers(2**62)))
         loss = _loss(prior, network, images, conditions, list(prompts), generator)
-        optimiser.zero_grad()
+        network.zero_grad()
         accelerator.backward(loss)
         accelerator.clip_grad_norm_(parameters, 1.0)
-        optimiser.step()
+        for optimiser in optimisers:
+            optimiser.param_groups[0]["lr"] = recipe.rate * recipe.share_of_rate(step)
+            optimiser.step()
         recent.append(loss.detach())
         if (done := step + 1) % REPORT_EVERY == 0:
             log.info("step %d of %d: loss %.4f", done, recipe.steps, torch.stack(recent).mean())
@@ -87,9 +91,12 @@ def _loss(
     latents = prior.encode(as_pictures(images.to(device), prior.size))
     steps = torch.randint(scheduler.config.num_train_timesteps, (len(latents),), generator=generator).to(device)
     noise = torch.randn(latents.shape, generator=generator).to(device)
-    target = noise if scheduler.config.prediction_type == "epsilon" else scheduler.get_velocity(latents, noise, steps)
     noisy = scheduler.add_noise(latents, noise, steps)
-    return (network(noisy, steps, as_pictures(conditions.to(device), prior.size), embedded) - target).square().mean()
+    predicted = network(noisy, steps, as_pictures(conditions.to(device), prior.size), embedded)
+    if scheduler.config.prediction_type == "epsilon":
+        return (predicted - noise).square().mean()
+    weights = (1 / (1 - scheduler.alphas_cumprod.to(device)[steps])).clamp(max=MOST_WEIGHT)
+    return (weights * (predicted - latents).square().mean((1, 2, 3))).mean()
 
 
 def _save(accelerator: Accelerator, checkpoints: Path, step: int) -> None:

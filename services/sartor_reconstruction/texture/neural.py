@@ -25,9 +25,9 @@ from sartor_reconstruction.texture.perceptual import Perceptual
 from sartor_reconstruction.texture.projection import Projector
 
 FINEST, ROWS = 2048, 2**16
-GAINS = np.geomspace(0.03, 0.15, LEVELS)  # coarse levels reach round to what the photo does not show
+GAINS = np.geomspace(0.08, 0.3, LEVELS)  # coarse levels reach round to what the photo does not show
 SIZE = 768  # the most pixels of the photo's view
-PERCEPTUAL_WEIGHT, PRIOR_WEIGHT = 0.02, 0.1
+PERCEPTUAL_WEIGHT, PRIOR_WEIGHT = 0.003, 0.1
 UNSEEN_SAMPLES = 4000  # of each layer, a step
 SCALE = 1e5  # lifts a loss in square metres clear of Adam's epsilon
 CHUNK = 200_000  # texels
@@ -53,7 +53,7 @@ class NeuralTexture:
         """The front is held to the photo. The paper's back view has no photo, so it is held to the completion."""
         layers, everything = self._outfit.layers, range(len(self._fields))
         camera, photo, trusted = self._projector.evidence(SIZE)
-        start = np.asarray(picture(layers, self._posed, self._projector.camera, 1.05, supersampling=1), np.float32)
+        start = np.asarray(picture(layers, self._posed, self._projector.camera, None, supersampling=1), np.float32)
         start = np.where(trusted[..., None], cv2.resize(start, camera.size, interpolation=cv2.INTER_AREA), photo)
         front, target, sites = (
             self._tensor(start / 255),
@@ -78,7 +78,7 @@ class NeuralTexture:
 
     def _drawn(self, shot: Shot, background: Float[Tensor, "3"]) -> Float[Tensor, "S S 3"]:
         layers, posed = [self._for_priors[x] for x in shot.layers], [self._posed[x] for x in shot.layers]
-        start = self._tensor(np.asarray(picture(layers, posed, shot.camera, 1.05, supersampling=1)) / 255)
+        start = self._tensor(np.asarray(picture(layers, posed, shot.camera, None, supersampling=1)) / 255)
         sites = self._seen(shot.layers, shot.camera)
         shown = torch.zeros_like(start[..., :1], dtype=torch.bool)
         shown.view(-1)[torch.cat([pixels for _, pixels, _ in sites])] = True

@@ -35,19 +35,22 @@ def picture(
     layers: Sequence[Layer],
     positions: Sequence[Points],
     camera: Camera,
-    ambient: float = 0.8,
+    ambient: float | None = 0.8,
     backdrop: int = 255,
     supersampling: int = 2,
 ) -> Image.Image:
-    """A layer with no texture is drawn in its category's colour."""
+    """A layer with no texture is drawn in its category's colour. With no `ambient`, nothing is lit."""
     width, height = camera.size
     fine = camera.cropped(np.array([0.0, 0, width, height]), (supersampling * width, supersampling * height))
     points, (faces, layer_of) = np.vstack(positions), joined(layers)
     screen, triangles = torch.from_numpy(fine.pixels(points)), torch.from_numpy(faces)
     fragments = rasterise(screen, triangles, fine.size)
     face, barycentric = fragments.face.numpy(), fragments.barycentric.numpy()
-    normals = torch.tensor(vertex_normals(points, faces) @ camera.to_world[:3, :3], dtype=torch.float32)
-    light = np.abs(unit(interpolate(normals, screen, triangles, fragments).numpy()) @ LIGHT)
+    shade = np.ones(face.shape, np.float32)
+    if ambient is not None:
+        normals = torch.tensor(vertex_normals(points, faces) @ camera.to_world[:3, :3], dtype=torch.float32)
+        light = np.abs(unit(interpolate(normals, screen, triangles, fragments).numpy()) @ LIGHT)
+        shade = ambient + (1.05 - ambient) * light
     uv, seen = np.vstack([layer.uv for layer in layers]), np.where(face < 0, -1, layer_of[faces[face, 0]])
     colours = np.full((*face.shape, 3), float(backdrop))
     for number, layer in enumerate(layers):
@@ -55,8 +58,9 @@ def picture(
         if layer.texture is not None:
             texels = np.einsum("nk,nkd->nd", barycentric[mine], uv[face[mine]]) * layer.texture.shape[1::-1]
             colour = sample(layer.texture.astype(np.float32), texels)
-        colours[mine] = colour * (ambient + (1.05 - ambient) * light[mine, None])
-    return Image.fromarray(cv2.resize(colours.clip(0, 255).astype(np.uint8), camera.size, interpolation=cv2.INTER_AREA))
+        colours[mine] = colour * shade[mine, None]
+    pixels = colours.round().clip(0, 255).astype(np.uint8)
+    return Image.fromarray(cv2.resize(pixels, camera.size, interpolation=cv2.INTER_AREA))
 
 
 def contact_sheet(outfit: Outfit, height: int = 560) -> Image.Image:
