@@ -33,8 +33,9 @@ ifeq ($(PHOTO),$(SAMPLE))
 endif
 	$(BIN)/sartor reconstruct "$(PHOTO)" -o "$(OUT)" --sheet $(ARGS)
 
+# One thread a worker: torch slows many times over when its threads compete.
 test: $(INSTALLED) node_modules/.package-lock.json
-	$(BIN)/pytest $(ARGS)
+	OMP_NUM_THREADS=1 $(BIN)/pytest --numprocesses auto --maxprocesses 4 --dist loadfile $(ARGS)
 
 # NVIDIA's wheel holds the real server, for Linux. Only the server is taken: the wheel's Python needs NumPy 1.
 $(TRITON)/backends/python/triton_python_backend_stub: | $(INSTALLED)

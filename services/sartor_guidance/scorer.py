@@ -92,7 +92,8 @@ class Scorers:
         return [self[model] for model in configured(self._settings)]
 
     def __call__(self, queries: Sequence[Query]) -> Gradients:
-        alike, gradients = defaultdict(list), {}
+        alike = defaultdict(list)
+        gradients: dict[Query, np.ndarray] = {}
         for query in queries:
             alike[query.model, len(query.pixels)].append(query)
         for (model, _), group in alike.items():

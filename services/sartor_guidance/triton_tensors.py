@@ -14,7 +14,7 @@ def to_tensors(query: Query) -> dict[str, np.ndarray]:
     """A batch of one. The prompt is padded bytes, as Triton's strings crash its Python backend under NumPy 2."""
     prompt = np.frombuffer(query.prompt.encode().ljust(MOST_PROMPT_BYTES, b"\0"), np.uint8)
     values = np.array([query.model], np.int32), query.pixels, query.condition, prompt, np.array([query.seed], np.int64)
-    return {name: value[None] for name, value in zip(INPUTS, values, strict=True)}
+    return {name: np.asarray(value)[None] for name, value in zip(INPUTS, values, strict=True)}
 
 
 def from_tensors(tensors: Mapping[str, np.ndarray]) -> list[Query]:

@@ -27,8 +27,11 @@ class Priors(Protocol):
     def loss(self, draw: Draw) -> Float[Tensor, ""]: ...
 
 
-# From the templates, the schedule, a generator, the device, and whether normals are drawn rather than colours.
-PriorsFactory = Callable[[Outfit, Schedule, np.random.Generator, str, bool], Priors]
+@runtime_checkable
+class PriorsFactory(Protocol):
+    def __call__(
+        self, templates: Outfit, schedule: Schedule, random: np.random.Generator, device: str, *, normals: bool
+    ) -> Priors: ...
 
 
 class Distillation:
@@ -41,6 +44,7 @@ class Distillation:
         schedule: Schedule,
         random: np.random.Generator,
         device: str,
+        *,
         normals: bool,
     ) -> None:
         self._guide, self._schedule, self._random = guide, schedule, random

@@ -6,9 +6,9 @@ from dataclasses import dataclass, replace
 import cv2
 import numpy as np
 
-from sartor.body import rig
 from sartor.categories import CLOTH, Category
 from sartor.contact.resolving import untangled
+from sartor.garments.blanks import arm_share
 from sartor.observation import UNKNOWN, Observation
 from sartor.outfit import Outfit, joined
 from sartor.rendering.views import View
@@ -66,7 +66,7 @@ class GeometryStage:
             terms.append(losses.normals(start, self.observation, schedule.normals, device))
         background = []
         if schedule.guided:
-            priors = self.priors(start, schedule, self.random, device, True)
+            priors = self.priors(start, schedule, self.random, device, normals=True)
             terms, background = [*terms, losses.prior(start, priors, device)], priors.parameters
         optimise(surfaces, terms, descent, progress, background)
         return replace(start, layers=tuple(surface.layer() for surface in surfaces))
@@ -75,11 +75,11 @@ class GeometryStage:
 def without_legwear_on_arms(observation: Observation, outfit: Outfit) -> Observation:
     """A sleeve beside dark trousers is often labelled as them, and a free surface would grow over the arm."""
     camera = outfit.camera.cropped(observation.box, observation.labels.shape[::-1])
-    view = View.of(
-        camera.pixels(np.vstack([outfit.posed(x) for x in outfit.layers])), joined(outfit.layers)[0], camera.size
+    screen = camera.pixels(np.vstack([outfit.posed(layer) for layer in outfit.layers]))
+    view, weights = (
+        View.of(screen, joined(outfit.layers)[0], camera.size),
+        np.vstack([x.weights for x in outfit.layers]),
     )
-    arms = view.at(rig.share(np.vstack([x.weights for x in outfit.layers]), "left_upper_arm", "right_upper_arm")) > 0.5
-    doubted = np.isin(observation.labels, LEGWEAR) & (
-        cv2.dilate(view.picture(arms.astype(np.uint8)), np.ones((7, 7))) > 0
-    )
+    arms = view.picture((view.at(arm_share(weights)) > 0.5).astype(np.uint8))
+    doubted = np.isin(observation.labels, LEGWEAR) & (cv2.dilate(arms, np.ones((7, 7))) > 0)
     return replace(observation, labels=np.where(doubted, UNKNOWN, observation.labels).astype(np.uint8))

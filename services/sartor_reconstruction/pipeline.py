@@ -22,7 +22,7 @@ from sartor_reconstruction.texture.neural import NeuralTexture
 from sartor_reconstruction.texture.perceptual import Perceptual, load_perceptual
 from sartor_reconstruction.texture.projection import Projector
 
-GEOMETRY_SHARE = 0.7  # of the progress
+GEOMETRY_SHARE, BAKING_SHARE, NEURAL_SHARE = 0.7, 0.15, 0.15  # of the progress
 
 
 @dataclass(frozen=True)
@@ -53,15 +53,15 @@ class Reconstructor:
         kept = (Category.BODY, *options.only) if options.only else tuple(Category)
         for layer in outfit.layers:
             layers.append(baked(layer, projector, random) if perceptual or layer.category in kept else layer)
-            progress(GEOMETRY_SHARE)
+            progress(GEOMETRY_SHARE + BAKING_SHARE * len(layers) / len(outfit.layers))
         outfit = replace(outfit, layers=tuple(layers))
         if perceptual:
-            priors = self.priors(outfit, schedule, random, self.device, False) if schedule.guided else None
+            priors = self.priors(outfit, schedule, random, self.device, normals=False) if schedule.guided else None
             outfit = NeuralTexture(outfit, projector, random, self.device).fit(
                 schedule.texture,
                 perceptual,
                 priors,
-                lambda done: progress(GEOMETRY_SHARE + (1 - GEOMETRY_SHARE) * done),
+                lambda done: progress(1 - NEURAL_SHARE * (1 - done)),
             )
         outfit = replace(outfit, layers=tuple(x for x in outfit.layers if x.category in kept)).grounded()
         return outfit.scaled(options.height_m / outfit.height_m) if options.height_m else outfit

@@ -19,7 +19,7 @@ class ConvolutionMuon(torch.optim.Muon):
     def step(self, closure: Any = None) -> Any:
         for weight, flat in self._pairs:
             flat.grad = None if weight.grad is None else _flat(weight.grad)
-        return super().step(closure)
+        return super().step(closure)  # type: ignore[no-untyped-call]
 
 
 def muon_and_adam(parameters: Iterable[Tensor], rate: float) -> list[torch.optim.Optimizer]:

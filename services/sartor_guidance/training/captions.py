@@ -23,13 +23,14 @@ class Blip:
         with loading(f"SARTOR_BLIP={name}", "name a BLIP captioning model, or its folder"):
             self._processor = BlipProcessor.from_pretrained(name, cache_dir=settings.cache / "hub")
             self._model = BlipForConditionalGeneration.from_pretrained(name, cache_dir=settings.cache / "hub")
-        self._model.to(settings.device).eval()  # type: ignore[arg-type]
+        self._model.to(settings.device).eval()
 
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> str | None:
         inputs = self._processor(image, OPENING, return_tensors="pt").to(self._model.device)
         (tokens,) = self._model.generate(**inputs, max_new_tokens=24)
-        return permitted(self._processor.decode(tokens, skip_special_tokens=True).removeprefix(OPENING).strip())
+        caption = self._processor.decode(tokens, skip_special_tokens=True)  # type: ignore[no-untyped-call]
+        return permitted(caption.removeprefix(OPENING).strip())
 
 
 def permitted(caption: str) -> str | None:

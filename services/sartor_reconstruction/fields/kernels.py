@@ -13,7 +13,7 @@ def _corner(points: np.ndarray, point: int, resolution: np.float32, corner: int,
     for axis in range(3):
         place, far = points[point, axis] * resolution, corner >> axis & 1
         cell = np.floor(place)
-        row ^= (np.int64(cell) + far) * PRIMES[axis]
+        row ^= (int(cell) + far) * PRIMES[axis]
         weight *= place - cell if far else np.float32(1) - (place - cell)
     return row & mask, weight
 

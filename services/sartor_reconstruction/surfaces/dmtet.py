@@ -40,9 +40,8 @@ class DmtetSurface:
         weights, self._columns = band.from_template @ template.weights, len(band.feet)
         skinning = rig.blend(torch.tensor(weights, dtype=torch.float32), outfit.transforms).to(device)
         self._rest = tensor(band.nodes.reshape(-1, 3))
-        self._posed = rig.apply(
-            skinning.expand(len(band.nodes), -1, -1, -1), tensor(band.nodes + band.from_template @ template.morph)
-        ).flatten(0, 1)
+        morphed = tensor(band.nodes + band.from_template @ template.morph)
+        self._posed = torch.cat([rig.apply(skinning, level) for level in morphed])
         self._turns, self._heights = skinning[..., :3].contiguous(), tensor(band.heights.ravel())
         self._freedom = tensor(freedom(template.category, weights)[:, None])
         # The innermost and outermost nodes keep their signs, so the surface stays in the band and has no hole.
@@ -73,7 +72,7 @@ class DmtetSurface:
         if self._rims is None:
             vertices = at_crossings(posed, near, edges, LEAST_DROP)
         else:
-            shift = self._rims()[:, 0]
+            shift = self._shift(self._rims)
             strain = strain + OPENING_TENSION * _differences(shift, self._sides)
             opening = (self._opening + shift)[columns, None]
             vertices, faces = _opened(at_crossings(torch.cat([posed, opening], 1), near, edges, LEAST_DROP), faces)
@@ -86,15 +85,18 @@ class DmtetSurface:
             field, moves = self._evaluated()
             self._active, edges, faces = self._marched(field)
         if self._rims is None:  # the body keeps its mesh
-            return replace(
-                self._template, vertices=at_crossings(self._rest, field, self._over_template(field)).cpu().numpy()
-            )
+            projected = at_crossings(self._rest, field, self._over_template(field))
+            return replace(self._template, vertices=projected.cpu().numpy())
         edges = self._active[edges]
         start, end = field[edges.T].cpu().numpy()
         vertices = at_crossings(self._rest + moves, field, edges).cpu().numpy()
-        opening = (self._opening + self._rims()[:, 0]).cpu().numpy()
+        opening = (self._opening + self._shift(self._rims)).cpu().numpy()
         columns = (edges % self._columns).cpu().numpy()
         return finished(self._template, self._band, vertices, faces, columns, start / (start - end), opening)
+
+    def _shift(self, rims: SmoothField) -> Float[Tensor, " U"]:
+        """Of the opening field. However wrong the labels are, the middle of a layer stays."""
+        return rims()[:, 0].clamp(min=-0.8 * float(self._band.opening.max()))
 
     def _evaluated(self) -> tuple[Float[Tensor, " N"], Float[Tensor, "N 3"]]:
         """The field and the deformation at every node."""
@@ -110,10 +112,8 @@ class DmtetSurface:
         edges, faces = march(self._band.tetrahedra, field.detach().cpu().numpy())
         used = np.zeros(len(field), bool)
         used[edges] = True
-        nodes, edges = (
-            torch.from_numpy(x).to(field.device) for x in (np.flatnonzero(used), (used.cumsum() - 1)[edges])
-        )
-        return nodes, edges, faces
+        nodes, pairs = np.flatnonzero(used), (used.cumsum() - 1)[edges]
+        return torch.from_numpy(nodes).to(field.device), torch.from_numpy(pairs).to(field.device), faces
 
     def _over_template(self, field: Float[Tensor, " N"]) -> Int[Tensor, "A 2"]:
         """The innermost crossed edge on the column of each of the template's vertices."""

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-from jaxtyping import Float
 from scipy import sparse
 
 from sartor.body import rig
@@ -70,15 +69,13 @@ def _panels(template: Layer) -> tuple[Indices, Points]:
     """For each face, the number of its piece of the atlas, and the direction that is up there."""
     corners = np.unique(np.c_[template.faces.ravel(), template.uv.reshape(-1, 2)], axis=0, return_inverse=True)[1]
     panel = components(half_edges(corners.reshape(-1, 3)), int(corners.max()) + 1)[corners[::3]]
-    (first, second), ((u1, v1), (u2, v2)) = (
-        (x[:, 1:] - x[:, :1]).transpose(order)
-        for x, order in ((template.vertices[template.faces], (1, 0, 2)), (template.uv, (1, 2, 0)))
-    )
-    return panel, unit((u2[:, None] * first - u1[:, None] * second) * np.sign(u1 * v2 - u2 * v1)[:, None])
+    sides = np.diff(template.vertices[template.faces], axis=1)
+    (u1, v1), (u2, v2) = np.diff(template.uv, axis=1).transpose(1, 2, 0)[..., None]
+    return panel, unit((u2 * sides[:, 0] - u1 * sides[:, 1]) * np.sign(u1 * v2 - u2 * v1))
 
 
 def _tidied(panels: Faces, faces: Faces) -> Indices:
     """One panel for each face, from those of its corners, with seams that leave no face astray."""
-    votes: Float[np.ndarray, "V P"] = np.zeros((faces.max() + 1, panels.max() + 1))
+    votes = np.zeros((faces.max() + 1, panels.max() + 1))
     votes[faces, panels] = 1
     return smoothed(votes, unique_edges(faces)[0], 4)[faces].sum(1).argmax(1)

@@ -35,7 +35,7 @@ class ResnetDistance:
         network = ResNetForImageClassification.from_pretrained(
             RESNET.fetch(settings.cache), dtype=fast_dtype(device)
         ).resnet
-        network.requires_grad_(False).eval().to(device, memory_format=torch.channels_last)  # type: ignore[call-arg]
+        network.requires_grad_(False).to(device, memory_format=torch.channels_last)
         self._dtype, self._stem, self._stages = network.dtype, network.embedder, network.encoder.stages[:2]
 
     def __call__(self, first: Picture, second: Picture) -> Float[Tensor, ""]:

@@ -64,7 +64,7 @@ class Projector:
         zoom = min(1, size / max(width, height))
         camera = self.camera.cropped(np.array([0.0, 0, width, height]), (round(zoom * width), round(zoom * height)))
         photo, trusted = (
-            cv2.resize(x, camera.size, interpolation=cv2.INTER_AREA) for x in (self._pixels, np.float32(own))
+            cv2.resize(x, camera.size, interpolation=cv2.INTER_AREA) for x in (self._pixels, own.astype(np.float32))
         )
         return camera, photo, trusted > 0.99
 

@@ -29,7 +29,7 @@ def query_to_message(query: Query) -> ScoreRequest:
 
 def query_from_message(message: ScoreRequest) -> Query:
     size = message.size
-    if message.prior not in list(Model):
+    if message.prior not in map(int, Model):
         raise _invalid(f"{message.prior} is not a prior.")
     if not 1 <= size <= MOST_PIXELS or (len(message.pixels), len(message.condition)) != (12 * size**2, 3 * size**2):
         raise _invalid(f"The size must be from 1 to {MOST_PIXELS}, and both pictures must be of that size.")

@@ -5,6 +5,7 @@ from typing import Any
 import numpy as np
 import torch
 import triton_python_backend_utils as backend
+from torch.utils.dlpack import from_dlpack
 
 from sartor.errors import MissingModelError
 from sartor.settings import Settings
@@ -37,9 +38,9 @@ class TritonPythonModel:
 
 
 def _array(request: Any, name: str) -> np.ndarray:
-    return torch.from_dlpack(backend.get_input_tensor_by_name(request, name).to_dlpack()).numpy()
+    return from_dlpack(backend.get_input_tensor_by_name(request, name).to_dlpack()).numpy()
 
 
 def _response(gradients: list[np.ndarray]) -> Any:
     tensor = torch.from_numpy(np.ascontiguousarray(gradients))
-    return backend.InferenceResponse([backend.Tensor.from_dlpack(OUTPUT, torch.utils.dlpack.to_dlpack(tensor))])
+    return backend.InferenceResponse([backend.Tensor.from_dlpack(OUTPUT, tensor)])
