@@ -11,7 +11,7 @@ from sartor.categories import CLOTH
 from sartor.errors import BadInputError
 from sartor.formats.photo import Photo
 from sartor.geometry.mesh import unit
-from sartor.observation import Observation
+from sartor.observation import HIPS, KNEES, Observation
 from sartor.options import Preset, ReconstructionOptions
 from sartor.settings import Settings
 from sartor_perception import models
@@ -27,7 +27,6 @@ from sartor_perception.window import Window, corners_of
 LABELS_SIDE = 768
 MARGIN = 0.08  # of the person's longer side
 MIN_PERSON_SHARE = 0.25  # of BlazePose's silhouette, that the parser too must see as a person
-HIPS, KNEES = [23, 24], [25, 26]  # BlazePose's numbers
 ONLY_SCENERY = np.eye(CLASSES, dtype=np.float32)[SCENERY]
 
 

@@ -49,16 +49,14 @@ class GeometryStage:
                 else FixedSurface(outfit, layer, device)
                 for layer in outfit.layers
             ]
-            stage = replace(self, observation=without_legwear_on_arms(self.observation, outfit))
-            outfit = stage._optimised(
-                outfit, surfaces, schedule.dmtet, lambda done: progress(share + (1 - share) * done)
-            )
+            outfit = self._optimised(outfit, surfaces, schedule.dmtet, lambda x: progress(share + (1 - share) * x))
         return untangled(outfit, schedule.contact_rounds)
 
     def _optimised(self, start: Outfit, surfaces: Sequence[Surface], descent: Descent, progress: Progress) -> Outfit:
         schedule, device = self.schedule, self.device
         moving = [number for number, surface in enumerate(surfaces) if surface.parameters]
-        terms = [losses.silhouette(start, self.observation, schedule.size, device), losses.penetration(start)]
+        seen = without_legwear_on_arms(self.observation, start)
+        terms = [losses.silhouette(start, seen, schedule.size, device), losses.penetration(start)]
         for number in moving:
             weight = schedule.cloth_template if number else schedule.body_template
             terms.append(losses.template(start, number, weight, self.random, device))
@@ -73,7 +71,7 @@ class GeometryStage:
 
 
 def without_legwear_on_arms(observation: Observation, outfit: Outfit) -> Observation:
-    """A sleeve beside dark trousers is often labelled as them, and a free surface would grow over the arm."""
+    """A sleeve beside dark trousers is often labelled as them, and they would grow over the arm."""
     camera = outfit.camera.cropped(observation.box, observation.labels.shape[::-1])
     screen = camera.pixels(np.vstack([outfit.posed(layer) for layer in outfit.layers]))
     view, weights = (

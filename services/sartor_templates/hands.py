@@ -8,12 +8,11 @@ from jaxtyping import Float
 
 from sartor.body import rig
 from sartor.categories import CLOTH, Category
-from sartor.observation import BACKGROUND, UNKNOWN, Observation
+from sartor.observation import BACKGROUND, HIPS, KNEES, SHOULDERS, UNKNOWN, Observation
 from sartor.outfit import Outfit
 
 # BlazePose's numbers.
 HANDS = ([15, 17, 19, 21], [16, 18, 20, 22])  # wrist first
-SHOULDERS, HIPS, KNEES = [11, 12], [23, 24], [25, 26]
 OTHER_SKIN = [0, 11, 12, 13, 14, 25, 26, 27, 28]
 
 TRUNK_LENGTH = 0.5  # metres from shoulders to hips

@@ -12,6 +12,7 @@ from sartor.categories import Category
 
 BACKGROUND = 254
 UNKNOWN = 255  # an occluder, such as a bag: it says nothing of what is behind it
+SHOULDERS, HIPS, KNEES = [11, 12], [23, 24], [25, 26]  # among the keypoints
 
 
 @dataclass(frozen=True)

@@ -22,6 +22,7 @@ from sartor.geometry.mesh import (
     Scalars,
     blurred,
     face_normals,
+    faces_past,
     open_sides,
     rim_edges,
     smoothed,
@@ -99,13 +100,11 @@ def _margin(vertices: Points, faces: Faces, rings: int) -> tuple[Points, Scalars
         crowded[ends[((tips[ends[:, 1]] - tips[ends[:, 0]]) * along).sum(1) < 0.3 * (along**2).sum(1)]] = True
         share = np.minimum(share := np.where(crowded, 0.75 * share, share), smoothed(share, ends, 2))
     steps = np.arange(1, rings + 1)[:, None] / rings * np.maximum(share, 0.15)
-    numbers = np.vstack([rim, len(vertices) + np.arange(steps.size).reshape(steps.shape)])[:, ends]
-    (a, b), (c, d) = numbers[:-1].reshape(-1, 2).T, numbers[1:].reshape(-1, 2).T
     return (
         (vertices[rim] + steps[..., None] * reach).reshape(-1, 3),
         steps.ravel() * rings * RING_WIDTH,
         np.tile(rim, rings),
-        np.vstack([np.c_[b, a, c], np.c_[b, c, d]]),
+        faces_past(rim, ends, len(vertices), rings),
         np.tile(beside, 2 * rings),
     )
 

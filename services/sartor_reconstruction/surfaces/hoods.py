@@ -7,7 +7,7 @@ import torch
 
 from sartor.body import rig
 from sartor.categories import Category
-from sartor.geometry.mesh import Points, ramp, rim_edges, unit
+from sartor.geometry.mesh import Points, faces_past, ramp, rim_edges, unit
 from sartor.observation import Observation
 from sartor.outfit import Layer, Outfit
 
@@ -51,13 +51,13 @@ def _hooded(layer: Layer, centre: np.ndarray, radii: np.ndarray) -> Layer:
         return layer
     start, share = (layer.vertices[rim] - centre) / radii, np.arange(1, RINGS + 1)[:, None] / RINGS
     own = ramp(share, 0.35, 0)[..., None]
-    hood = (
-        centre + radii * _swept(unit(start), share) * (1 + own * (np.linalg.norm(start, axis=1, keepdims=True) - 1))
-    ).reshape(-1, 3)
+    swell = 1 + own * (np.linalg.norm(start, axis=1, keepdims=True) - 1)
+    hood = (centre + radii * swell * _swept(unit(start), share)).reshape(-1, 3)
     weights = own * layer.weights[rim] + (1 - own) * np.eye(len(rig.JOINT_NAMES))[rig.JOINT["head"]]
-    numbers = np.vstack([rim, len(layer.vertices) + np.arange(len(hood)).reshape(RINGS, -1)])[:, ends]
-    (a, b), (c, d) = numbers[:-1].reshape(-1, 2).T, numbers[1:].reshape(-1, 2).T
-    vertices, faces = np.vstack([layer.vertices, hood]).astype(np.float32), np.vstack([np.c_[b, a, c], np.c_[b, c, d]])
+    vertices, faces = (
+        np.vstack([layer.vertices, hood]).astype(np.float32),
+        faces_past(rim, ends, len(layer.vertices), RINGS),
+    )
     # A left and a right panel. These UVs only tell DMTet's unwrapping where the seams and the grain run.
     uv = vertices[faces][..., [2, 1]] * (1, -1) + 10 * np.sign(vertices[faces, 0].mean(1))[:, None, None]
     return replace(

@@ -125,6 +125,13 @@ def rim_loops(faces: Faces) -> list[Indices]:
     return loops
 
 
+def faces_past(rim: Indices, edges: Edges, first: int, rings: int) -> Faces:
+    """Carries rim edges, as pairs of places in `rim`, on through copies of it that are numbered from `first`."""
+    numbers = np.vstack([rim, first + np.arange(rings * len(rim)).reshape(rings, -1)])[:, edges]
+    (a, b), (c, d) = numbers[:-1].reshape(-1, 2).T, numbers[1:].reshape(-1, 2).T
+    return np.vstack([np.c_[b, a, c], np.c_[b, c, d]])
+
+
 def compacted(faces: Faces) -> tuple[Indices, Faces]:
     """The vertices that the faces use, and the faces numbered by them."""
     used, renumbered = np.unique(faces, return_inverse=True)
