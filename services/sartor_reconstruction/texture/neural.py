@@ -32,6 +32,8 @@ UNSEEN_SAMPLES = 4000  # of each layer, a step
 SCALE = 1e5  # lifts a loss in square metres clear of Adam's epsilon
 CHUNK = 200_000  # texels
 
+Seen = list[tuple[int, Tensor, Tensor]]  # each layer's number, the pixels that show it, and its sites there
+
 
 class NeuralTexture:
     """Of an outfit that is already textured. The base layer, and any skin within it, never change."""
@@ -41,7 +43,12 @@ class NeuralTexture:
         self._posed = [outfit.posed(layer) for layer in outfit.layers]
         self._atlases = [projector.atlas(layer) for layer in outfit.layers]
         self._fields = [HashField(cell_sizes(FINEST), GAINS, 3, ROWS, random, device) for _ in outfit.layers]
-        self._sites = [np.c_[layer.vertices, _freedom(layer)] for layer in outfit.layers]
+        self._sites, self._unseen = [], []
+        for layer, atlas in zip(outfit.layers, self._atlases, strict=True):
+            seen, to_vertices = projector.view(layer, atlas).weight, atlas.from_vertices.T
+            hidden = 1 - to_vertices @ seen / (to_vertices @ np.ones_like(seen) + 1e-6)
+            self._sites.append(np.c_[layer.vertices, _freedom(layer), hidden])
+            self._unseen.append(atlas.from_vertices[np.flatnonzero(seen < 0.05)] @ self._sites[-1])
         self._for_priors = (covered(outfit.layers[0]), *outfit.layers[1:])
 
     def fit(self, descent: Descent, perceptual: Perceptual, priors: Priors | None, progress: Progress) -> Outfit:
@@ -61,16 +68,12 @@ class NeuralTexture:
             self._seen(everything, camera, trusted),
         )
         pixel_area = (self._projector.camera.focal / camera.focal / self._projector.pixels_per_metre) ** 2
-        unseen = [
-            (atlas.from_vertices @ site)[self._projector.view(layer, atlas).weight < 0.05]
-            for layer, atlas, site in zip(layers, self._atlases, self._sites, strict=True)
-        ]
         while True:
             drawn = self._changed(front, sites)
             loss = pixel_area * (
                 (drawn - target).square().sum() + PERCEPTUAL_WEIGHT * trusted.size * perceptual(drawn, target)
             )
-            for number, (texels, atlas) in enumerate(zip(unseen, self._atlases, strict=True)):
+            for number, (texels, atlas) in enumerate(zip(self._unseen, self._atlases, strict=True)):
                 if len(texels):
                     change = self._change(number, self._tensor(self._random.choice(texels, UNSEEN_SAMPLES)))
                     loss = loss + len(texels) / atlas.texels_per_metre**2 * change.square().sum(1).mean()
@@ -82,12 +85,9 @@ class NeuralTexture:
         sites = self._seen(shot.layers, shot.camera)
         shown = torch.zeros_like(start[..., :1], dtype=torch.bool)
         shown.view(-1)[torch.cat([pixels for _, pixels, _ in sites])] = True
-        return torch.where(shown, self._changed(start, sites), background)
+        return torch.where(shown, self._changed(start, sites, hidden_only=True), background)
 
-    def _seen(
-        self, numbers: Sequence[int], camera: Camera, within: np.ndarray | None = None
-    ) -> list[tuple[int, Tensor, Tensor]]:
-        """Each layer's number, the pixels that show it, and its sites there."""
+    def _seen(self, numbers: Sequence[int], camera: Camera, within: np.ndarray | None = None) -> Seen:
         faces, layer_of = joined([self._outfit.layers[x] for x in numbers])
         view = View.of(camera.pixels(np.vstack([self._posed[x] for x in numbers])), faces, camera.size)
         pixels, sites = np.flatnonzero(view.mask), view.at(np.vstack([self._sites[x] for x in numbers]))
@@ -101,13 +101,16 @@ class NeuralTexture:
             for k, number in enumerate(numbers)
         ]
 
-    def _changed(self, start: Float[Tensor, "H W 3"], seen: list[tuple[int, Tensor, Tensor]]) -> Float[Tensor, "H W 3"]:
+    def _changed(self, start: Float[Tensor, "H W 3"], seen: Seen, hidden_only: bool = False) -> Float[Tensor, "H W 3"]:
+        """With `hidden_only`, no gradient reaches what the photo shows."""
         changes = torch.cat([self._change(number, sites) for number, _, sites in seen])
+        if hidden_only:
+            changes = torch.lerp(changes.detach(), changes, torch.cat([sites[:, 4:] for *_, sites in seen]))
         return start.view(-1, 3).index_add(0, torch.cat([pixels for _, pixels, _ in seen]), changes).view_as(start)
 
-    def _change(self, number: int, sites: Float[Tensor, "N 4"]) -> Float[Tensor, "N 3"]:
-        """A site is a point at rest, and how free its colour is."""
-        return sites[:, 3:] * self._fields[number](sites[:, :3])
+    def _change(self, number: int, sites: Float[Tensor, "N 5"]) -> Float[Tensor, "N 3"]:
+        """A site is a point at rest, how free its colour is, and how hidden from the photo."""
+        return sites[:, 3:4] * self._fields[number](sites[:, :3])
 
     @torch.no_grad()
     def _baked(self, number: int) -> Layer:
