@@ -25,7 +25,7 @@ PACE = 3e-4  # metres that each level moves the surface a step, for one wrong si
 OPENING_SCALES = ((0.03, 0.0012), (0.008, 0.001))
 MOST_DEFORMATION = 0.002
 LEAST_DROP = 0.004  # of the field along an edge, below which its crossing is trusted less
-TENSION, OPENING_TENSION = 0.04, 0.03
+CLOTH_TENSION, BODY_TENSION, OPENING_TENSION = 0.04, 0.3, 0.03
 SPRING = 10.0  # holds what no view sees to the template
 
 
@@ -53,6 +53,7 @@ class DmtetSurface:
         gains = np.sqrt(PACE / np.maximum(cells, SPACING)) * np.minimum(cells / SPACING, 1)
         self._field = HashField(cells, gains, 4, ROWS, random, device)
         closed = template.category is Category.BODY
+        self._tension = BODY_TENSION if closed else CLOTH_TENSION
         self._rims = None if closed else SmoothField(band.feet, band.faces, 1, OPENING_SCALES, device)
         self._opening = tensor(band.opening)
         self._sides = torch.from_numpy(unique_edges(band.faces)[0]).to(device)
@@ -68,7 +69,7 @@ class DmtetSurface:
         self._active, columns = nodes, nodes % self._columns
         near, swelling = field[nodes], self._heights[nodes] - field[nodes]
         posed = self._posed[nodes] + (self._turns[columns] * moves[nodes, None]).sum(2)
-        strain = TENSION * _differences(swelling, edges) + SPRING * self._area * swelling.square().sum()
+        strain = self._tension * _differences(swelling, edges) + SPRING * self._area * swelling.square().sum()
         if self._rims is None:
             vertices = at_crossings(posed, near, edges, LEAST_DROP)
         else:

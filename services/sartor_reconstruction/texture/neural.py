@@ -58,21 +58,17 @@ class NeuralTexture:
 
     def _losses(self, perceptual: Perceptual, priors: Priors | None) -> Iterator[Tensor]:
         """The front is held to the photo. The paper's back view has no photo, so it is held to the completion."""
-        layers, everything = self._outfit.layers, range(len(self._fields))
+        layers = self._outfit.layers
         camera, photo, trusted = self._projector.evidence(SIZE)
         start = np.asarray(picture(layers, self._posed, self._projector.camera, None, supersampling=1), np.float32)
         start = np.where(trusted[..., None], cv2.resize(start, camera.size, interpolation=cv2.INTER_AREA), photo)
-        front, target, sites = (
-            self._tensor(start / 255),
-            self._tensor(photo / 255),
-            self._seen(everything, camera, trusted),
-        )
+        front, target = self._tensor(start / 255), self._tensor(photo / 255)
+        sites = self._seen(range(len(layers)), camera, trusted)
         pixel_area = (self._projector.camera.focal / camera.focal / self._projector.pixels_per_metre) ** 2
         while True:
             drawn = self._changed(front, sites)
-            loss = pixel_area * (
-                (drawn - target).square().sum() + PERCEPTUAL_WEIGHT * trusted.size * perceptual(drawn, target)
-            )
+            loss = pixel_area * (drawn - target).square().sum()
+            loss = loss + PERCEPTUAL_WEIGHT * pixel_area * trusted.size * perceptual(drawn, target)
             for number, (texels, atlas) in enumerate(zip(self._unseen, self._atlases, strict=True)):
                 if len(texels):
                     change = self._change(number, self._tensor(self._random.choice(texels, UNSEEN_SAMPLES)))
