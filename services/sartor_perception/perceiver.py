@@ -97,13 +97,14 @@ def _is_person(parse: Parse) -> Bool[np.ndarray, "H W"]:
 def _isolate(parse: Parse, pose: Pose, photo: Photo) -> Parse:
     """Turns into scenery whatever is transparent, outside the photo, or apart from this person."""
     opaque = np.full(photo.pixels.shape[:2], 255, np.uint8) if photo.alpha is None else photo.alpha
-    mask = _is_person(parse) & (parse.window.cut(opaque) >= 128)
+    visible = parse.window.cut(opaque) >= 128
+    mask = _is_person(parse) & visible
     patches, count = scipy.ndimage.label(scipy.ndimage.maximum_filter(mask, 5))  # hairline gaps part nothing
     x, y = parse.window.from_photo(pose.silhouette).clip(0, np.subtract(parse.window.size, 1)).astype(int).T
     if mask[y, x].mean() < MIN_PERSON_SHARE:
         raise _nobody()
     theirs = np.bincount(patches[y, x], minlength=count + 1) > 0
-    stray = _is_person(parse) & ~(mask & theirs[patches])
+    stray = ~visible | (mask & ~theirs[patches])
     return replace(parse, probabilities=np.where(stray[..., None], ONLY_SCENERY, parse.probabilities))
 
 
