@@ -12,6 +12,7 @@ from sartor.errors import BadInputError
 from sartor.guidance.queries import Gradients, Query
 from sartor.rpc.guidance import query_from_message
 from sartor.rpc.service import Service
+from sartor.rpc.transport import CHANNEL_OPTIONS
 from sartor.settings import Settings
 from sartor.v1 import guidance_pb2_grpc
 from sartor.v1.guidance_pb2 import ScoreRequest, ScoreResponse
@@ -31,7 +32,7 @@ class GuidanceServicer(Service, guidance_pb2_grpc.GuidanceServiceServicer):
         if settings.triton_address:
             from sartor_guidance.triton_client import TritonGuide  # an extra
 
-            self._triton = TritonGuide(settings.triton_address, settings.stage_timeout_s)
+            self._triton = TritonGuide(settings.triton_address, settings.stage_timeout_s, CHANNEL_OPTIONS)
 
     @cached_property
     def _scorers(self) -> "sartor_guidance.scorer.Scorers":

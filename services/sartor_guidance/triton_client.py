@@ -19,16 +19,15 @@ except ImportError as error:
     message = f"SARTOR_TRITON_ADDRESS needs tritonclient: `pip install 'sartor[triton]'` ({error})"
     raise MissingModelError("EXTRA_MISSING", message) from error
 
-_CHANNEL = [("grpc.enable_http_proxy", 0), ("grpc.max_reconnect_backoff_ms", 2000)]
 _DOWN = {str(code) for code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CANCELLED, grpc.StatusCode.NOT_FOUND)}
 
 
 class TritonGuide:
     """Sends each picture apart, so that Triton batches them with those of other jobs."""
 
-    def __init__(self, address: str, timeout_s: float) -> None:
+    def __init__(self, address: str, timeout_s: float, channel_options: Sequence[tuple[str, int]]) -> None:
         self._address, self._timeout_s = address, timeout_s
-        self._client = InferenceServerClient(address, channel_args=_CHANNEL)
+        self._client = InferenceServerClient(address, channel_args=list(channel_options))
 
     def __call__(self, queries: Sequence[Query]) -> Gradients:
         return [answer.result() for answer in [self._ask(query) for query in queries]]

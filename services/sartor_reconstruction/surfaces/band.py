@@ -88,17 +88,18 @@ def _margin(vertices: Points, faces: Faces, rings: int) -> tuple[Points, Scalars
     edges, beside = rim_edges(faces), np.nonzero(open_sides(faces))[0]
     rim, ends = np.unique(edges, return_inverse=True)
     normals = unit(smoothed(vertex_normals(vertices, faces), unique_edges(faces)[0], 4))
-    outward = np.cross(vertices[edges[:, 1]] - vertices[edges[:, 0]], normals[edges].mean(1))
+    along = vertices[edges[:, 1]] - vertices[edges[:, 0]]
+    outward = np.cross(along, normals[edges].mean(1))
     sums = sum_at_vertices(outward, ends[:, [0, 1, 1]], len(rim))
     reach = rings * RING_WIDTH * unit(smoothed(unit(sums), ends, 4))
     # Rims that face each other share the gap, and the margin narrows where it would fold over in a notch.
-    share = np.ones(len(rim))
+    share, sheet = np.ones(len(rim)), KDTree(vertices)
     for _ in range(10):
         tips = vertices[rim] + share[:, None] * reach
-        crowded = KDTree(vertices).query(tips)[0] < 0.7 * share * rings * RING_WIDTH
-        along = vertices[edges[:, 1]] - vertices[edges[:, 0]]
+        crowded = sheet.query(tips)[0] < 0.7 * share * rings * RING_WIDTH
         crowded[ends[((tips[ends[:, 1]] - tips[ends[:, 0]]) * along).sum(1) < 0.3 * (along**2).sum(1)]] = True
-        share = np.minimum(share := np.where(crowded, 0.75 * share, share), smoothed(share, ends, 2))
+        share[crowded] *= 0.75
+        share = np.minimum(share, smoothed(share, ends, 2))
     steps = np.arange(1, rings + 1)[:, None] / rings * np.maximum(share, 0.15)
     return (
         (vertices[rim] + steps[..., None] * reach).reshape(-1, 3),

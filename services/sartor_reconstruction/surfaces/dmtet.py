@@ -17,7 +17,7 @@ from sartor_reconstruction.fields.hash_grid import HashField, cell_sizes
 from sartor_reconstruction.fields.smooth import SmoothField
 from sartor_reconstruction.surfaces.band import Band
 from sartor_reconstruction.surfaces.finishing import finished
-from sartor_reconstruction.surfaces.surface import Mesh, freedom
+from sartor_reconstruction.surfaces.surface import Mesh, freedom, roughness
 
 FINEST, ROWS = 1024, 2**16
 SPACING = 0.009  # metres between columns, below which a finer level of the field adds nothing
@@ -69,12 +69,12 @@ class DmtetSurface:
         self._active, columns = nodes, nodes % self._columns
         near, swelling = field[nodes], self._heights[nodes] - field[nodes]
         posed = self._posed[nodes] + (self._turns[columns] * moves[nodes, None]).sum(2)
-        strain = self._tension * _differences(swelling, edges) + SPRING * self._area * swelling.square().sum()
+        strain = self._tension * roughness(swelling, edges) + SPRING * self._area * swelling.square().sum()
         if self._rims is None:
             vertices = at_crossings(posed, near, edges, LEAST_DROP)
         else:
             shift = self._shift(self._rims)
-            strain = strain + OPENING_TENSION * _differences(shift, self._sides)
+            strain = strain + OPENING_TENSION * roughness(shift, self._sides)
             opening = (self._opening + shift)[columns, None]
             vertices, faces = _opened(at_crossings(torch.cat([posed, opening], 1), near, edges, LEAST_DROP), faces)
         anchors = at_crossings(self._posed, field, self._over_template(field), LEAST_DROP)
@@ -122,10 +122,6 @@ class DmtetSurface:
         above = (field.view(-1, self._columns)[:, :count] > 0).byte().argmax(0) * self._columns
         above = above + torch.arange(count, device=field.device)
         return torch.stack([above - self._columns, above], 1)
-
-
-def _differences(values: Float[Tensor, " N"], edges: Int[Tensor, "E 2"]) -> Float[Tensor, ""]:
-    return (values.index_select(0, edges[:, 0]) - values.index_select(0, edges[:, 1])).square().sum()
 
 
 def _opened(vertices: Float[Tensor, "V 4"], faces: np.ndarray) -> tuple[Float[Tensor, "W 3"], np.ndarray]:

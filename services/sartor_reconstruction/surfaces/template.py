@@ -15,7 +15,7 @@ from sartor.garments.parameters import WAIST
 from sartor.geometry.mesh import ramp, rim_edges, unique_edges, unit, vertex_areas, vertex_normals
 from sartor.outfit import Layer, Outfit
 from sartor_reconstruction.fields.smooth import SmoothField
-from sartor_reconstruction.surfaces.surface import Mesh, freedom
+from sartor_reconstruction.surfaces.surface import Mesh, freedom, roughness
 
 SCALES = ((0.09, 0.00022), (0.025, 0.0003), (0.008, 0.00015))
 FOLD_PACE, FOLD_TENSION, FOLD_SPRING = 6e-6, 0.12, 600.0
@@ -50,9 +50,7 @@ class TemplateSurface:
 
     def mesh(self) -> Mesh:
         rest, offsets, folds = self._shaped()
-        stretch = offsets.index_select(0, self._edges[:, 0]) - offsets.index_select(0, self._edges[:, 1])
-        creases = folds.index_select(0, self._edges[:, 0]) - folds.index_select(0, self._edges[:, 1])
-        strain = self._tension * stretch.square().sum() + FOLD_TENSION * creases.square().sum()
+        strain = self._tension * roughness(offsets, self._edges) + FOLD_TENSION * roughness(folds, self._edges)
         strain = strain + FOLD_SPRING * (self._fold_areas * folds.square()).sum()
         posed = rig.apply(self._skinning, rest + self._morph)
         return Mesh(posed, self._faces, posed, strain)

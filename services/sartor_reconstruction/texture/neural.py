@@ -2,6 +2,7 @@
 
 from collections.abc import Iterator, Sequence
 from dataclasses import replace
+from functools import cached_property
 
 import cv2
 import numpy as np
@@ -49,7 +50,10 @@ class NeuralTexture:
             hidden = 1 - to_vertices @ seen / (to_vertices @ np.ones_like(seen) + 1e-6)
             self._sites.append(np.c_[layer.vertices, _freedom(layer), hidden])
             self._unseen.append(atlas.from_vertices[np.flatnonzero(seen < 0.05)] @ self._sites[-1])
-        self._for_priors = (covered(outfit.layers[0]), *outfit.layers[1:])
+
+    @cached_property
+    def _for_priors(self) -> tuple[Layer, ...]:
+        return covered(self._outfit.layers[0]), *self._outfit.layers[1:]
 
     def fit(self, descent: Descent, perceptual: Perceptual, priors: Priors | None, progress: Progress) -> Outfit:
         parameters = [x for field in self._fields for x in field.parameters] + (priors.parameters if priors else [])
@@ -123,6 +127,7 @@ class NeuralTexture:
 def _freedom(layer: Layer) -> Float[np.ndarray, " V"]:
     if layer.category is not Category.BODY:
         return np.ones(len(layer.vertices))
-    freedom = ramp(base_layer(layer), 0, -0.02)
-    freedom[layer.faces[(base_layer(layer)[layer.faces] > 0).any(1)]] = 0
+    within = base_layer(layer)
+    freedom = ramp(within, 0, -0.02)
+    freedom[layer.faces[(within[layer.faces] > 0).any(1)]] = 0
     return freedom

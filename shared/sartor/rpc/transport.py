@@ -10,6 +10,10 @@ import grpc
 from sartor.errors import BadInputError
 from sartor.rpc.status import StatusInterceptor, UnavailableError
 
+CHANNEL_OPTIONS = (
+    ("grpc.enable_http_proxy", 0),  # or `http_proxy` would be sent the photos
+    ("grpc.max_reconnect_backoff_ms", 2000),
+)
 _CHUNK_BYTES = 1 << 20
 _HANDLER_THREADS = 64  # mostly asleep: in WaitOperation, or behind a stage's one compute thread
 
@@ -20,14 +24,7 @@ def chunks(file: io.BufferedIOBase) -> Iterator[bytes]:
 
 
 def open_channel(address: str, options: Sequence[tuple[str, str | int]] = ()) -> grpc.Channel:
-    return grpc.insecure_channel(
-        address,
-        options=[
-            ("grpc.enable_http_proxy", 0),  # or `http_proxy` would be sent the photos
-            ("grpc.max_reconnect_backoff_ms", 2000),
-            *options,
-        ],
-    )
+    return grpc.insecure_channel(address, options=[*CHANNEL_OPTIONS, *options])
 
 
 def new_server() -> grpc.Server:
