@@ -1,4 +1,4 @@
-"""Muon (Jordan et al. 2024) for a network's inner weights and Adam for the rest: far quicker in a short training."""
+"""Muon (Jordan et al. 2024) for a network's inner weights and Adam for the rest, for short trainings."""
 
 from collections.abc import Iterable
 from typing import Any
