@@ -17,7 +17,7 @@ def synth(
     count: Annotated[int, typer.Option("-n", metavar="N", min=1, max=1_000_000, help="How many subjects.")],
     output: Annotated[Path, typer.Option("-o", "--output", metavar="DIR", help="New, empty, or a set to go on with.")],
     seed: Annotated[int, typer.Option(metavar="N", min=0, help="Sets of different seeds share nobody.")] = 0,
-    photos: Annotated[int, typer.Option(metavar="N", min=1, max=100, help="Of each subject, in other fabrics.")] = 1,
+    photos: Annotated[int, typer.Option(metavar="N", min=0, max=100, help="Of each subject, in other fabrics.")] = 1,
     motion: Annotated[
         Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="BVH clips to take poses from.")
     ] = None,

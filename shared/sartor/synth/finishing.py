@@ -102,7 +102,7 @@ def finished(outfit: Outfit, layer: Layer, garment: Garment, random: np.random.G
         strains = fine.linear @ strain(draped, layer.faces, garment.fabric.lengths, random)
         wavelength = 0.03 + 0.55 * CLOTHS[design.cloth] + random.uniform(0, 0.006)
         banded = _bands(design, chart)
-        lift = wrinkles(points, normals, edges, strains, wavelength, random) * (1 - 0.8 * banded)
+        lift = design.wrinkling * wrinkles(points, normals, edges, strains, wavelength, random) * (1 - 0.8 * banded)
         if design.pleats or design.sweep > 0.4:  # wrinkles in the valleys of close folds would meet
             lift *= 0.4 + 0.6 * np.maximum(ramp(chart[:, 1], WAIST - 0.25, WAIST - 0.1), chart[:, 3] > 0)
         lift += design.thickness + 0.002 * banded + _pressed(design, chart)

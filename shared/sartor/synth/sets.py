@@ -61,12 +61,13 @@ def write_set(
 def subject_files(body: BodyModel, subject: Subject, photo_count: int = 1) -> dict[str, bytes]:
     """By their paths in a set. The record comes last. Photos after the first are of other fabrics."""
     name = _name(subject.seed)
-    photos = {name: photograph(subject, 0)}
+    photos = {name: photograph(subject, 0)} if photo_count else {}
     photos |= {f"{name}-{n}": photograph(subject.redyed(body, n), n) for n in range(1, photo_count)}
+    outfit = replace(subject.outfit, camera=photos[name].camera) if photos else subject.outfit
     return {
         **{f"{kind}/{title}.png": _png(x) for title, photo in photos.items() for kind, x in _pictures(photo).items()},
         f"scans/{name}.ply": scan(subject, 0).to_ply(),
-        f"truth/{name}.glb": write_glb(replace(subject.outfit, camera=photos[name].camera)),
+        f"truth/{name}.glb": write_glb(outfit),
         f"subjects/{name}.json": json.dumps(_record(subject, photos), default=sorted).encode(),
     }
 

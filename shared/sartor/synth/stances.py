@@ -53,6 +53,7 @@ FOLDED: Turns = {
 }  # fmt: skip
 FOLDED_WRISTS = {"left": (-0.05, 1.2, 0.22), "right": (0.04, 1.09, 0.17)}
 FOLDED_SHARE = 0.1
+SPREAD_SHARE = 0.15  # arms held clear of the body, from an A to a T, as a scanner asks
 
 
 @dataclass(frozen=True, eq=False)
@@ -92,6 +93,11 @@ def _built_in(random: np.random.Generator) -> Stance:
     if random.random() < FOLDED_SHARE:
         wrists = {side: np.array(place) for side, place in FOLDED_WRISTS.items()}
         return Stance(f"{legs}, arms crossed", angles + _radians(FOLDED), wrists)
+
+    if random.random() < SPREAD_SHARE and legs != "seated":
+        lift = random.uniform(40, 80) if random.random() < 0.25 else random.uniform(8, 35)
+        turns: Turns = {f"{side}_upper_arm": (0, 0, lift) for side in ("left", "right")}
+        return Stance(f"{legs}, arms spread", angles + _radians(turns), {})
 
     arms = random.choice(list(ARMS), 2, p=[share for share, *_ in ARMS.values()]).tolist()
     arms = arms[:1] * 2 if random.random() < 0.4 else arms

@@ -26,6 +26,7 @@ class Design:
     cinched_at: float | None = None  # the height of a waist seam or belt
     hem_slope: tuple[float, float, float] = (0, 0, 0)  # how far the hem rises on the left, in front and at both sides
     pleats: int = 0
+    wrinkling: float = 1.0  # from freshly ironed at 0
     sleeves_covered: bool = False
     details: frozenset[str] = field(default_factory=frozenset)  # collar, lapels, cuffs, ribbing, pockets, belt...
 
@@ -33,7 +34,7 @@ class Design:
 def random_designs(random: np.random.Generator) -> list[Design]:
     """From the innermost out."""
     pick = _Picker(random)
-    if pick.chance(0.2):
+    if pick.chance(0.24):
         clothes = [_dress(pick)]
     else:
         lower = _skirt(pick) if pick.chance(0.3) else _pants(pick)
@@ -52,7 +53,10 @@ def random_designs(random: np.random.Generator) -> list[Design]:
     bare_shins = pants is None or pants["hem"] > 0.42
     lowest = min(design.values["hem"] for design in clothes)
     shaft = pick(0.16, 0.45) if bare_shins and lowest > 0.5 and pick.chance(0.25) else pick(0.04, 0.12)
-    feet = [_design(Category.SHOES, {"shaft": shaft, "ease": pick(0.001, 0.008)})]
+    shaft = pick(0.1, 0.22) if bare_shins and lowest > 0.3 and pick.chance(0.2) else shaft
+    wrinkling = pick(0, 0.3) if pick.chance(0.4) else 1.0
+    clothes = [replace(x, wrinkling=wrinkling, slack=x.slack * (0.3 + 0.7 * wrinkling)) for x in clothes]
+    feet = [_design(Category.SHOES, {"shaft": shaft, "ease": pick(0.001, 0.014)})]
     if bare_shins and pick.chance(0.25):
         feet.insert(0, _design(Category.HOSIERY, {"shaft": 0.77 if pick.chance(0.7) else shaft + pick(0.08, 0.2)}))
     return [*feet, *clothes, *([_hair(pick)] if pick.chance(0.96) else [])]
@@ -106,11 +110,13 @@ def _bodice(pick: _Picker, looseness: float) -> Values:
 
 
 def _top(pick: _Picker) -> Design:
-    looseness = pick(0, 1)
-    values = _bodice(pick, looseness) | {"hem": pick(1.02, 1.12) if pick.chance(0.08) else pick(0.8, 0.94)}
+    fitted = pick.chance(0.25)
+    looseness = pick(0, 0.15 if fitted else 1)
+    values = _bodice(pick, looseness) | {"hem": pick(1.02, 1.12) if pick.chance(0.08) else pick(0.8, 0.97)}
+    values |= {"drape": pick(0, 0.2), "sleeve_drape": pick(0, 0.2)} if fitted else {}
     cloth = pick.name("jersey", "jersey", "poplin", "poplin", "silk", "knit")
     details = pick.some(ribbing=0.75 if cloth == "knit" else 0.1, cuffs=0.7)
-    if cloth in ("poplin", "silk") and values["sleeve"] > 0 and pick.chance(0.8):
+    if cloth in ("poplin", "silk") and not values["strapless"] and pick.chance(0.8 if values["sleeve"] > 0 else 0.3):
         details = pick.some(collar=0.9, placket=0.9, cuffs=0.9, breast_pocket=0.4)
         values |= {"collar": pick(0.015, 0.03), "neck_depth": pick(0.01, 0.06), "neck_width": 0.06, "neck_roundness": 1}
     return replace(
@@ -129,6 +135,7 @@ def _skirting(pick: _Picker, design: Design) -> Design:
     cut = pick.name("straight", "flared", "flared", "pleated")
     cloths = {"straight": ("denim", "poplin", "jersey", "leather"), "flared": ("silk", "jersey", "poplin")}
     flare = pick(0.0, 0.05) if cut == "straight" else pick(0.06, 0.24 if design.values["hem"] > 0.45 else 0.14)
+    flare *= 1.7 if cut == "flared" and pick.chance(0.25) else 1
     return replace(
         design,
         values=design.values | {"flare": flare},
@@ -190,23 +197,25 @@ def _outer(pick: _Picker, beneath: list[Design], sleeved: bool) -> Design:
         return max(design.values.get(name, 0) for design in beneath)
 
     hem = pick.among((0.78, 0.9), (0.78, 0.98), (0.42, 0.72))
-    if pick.chance(0.6):
+    closed = pick.chance(0.55)
+    if not closed:
         gaps = np.abs(pick(0.025, 0.06) + np.linspace(0, pick(-0.02, 0.06), len(OPENING_HEIGHTS))) + 0.01
     else:
-        gaps = np.array([pick(0.02, 0.06), pick(-0.06, 0.03), -0.04, pick(-0.05, 0.02), pick(0, 0.05)])
+        gaps = np.array([pick(0.02, 0.06), pick(-0.06, 0.02), -0.04, pick(-0.05, 0.01), pick(-0.05, 0.04)])
+    belted = closed and hem < 0.75 and pick.chance(0.45)
     values = dict(zip(OPENING_HEIGHTS, gaps.tolist(), strict=True)) | {
         "hem": hem,
         "sleeve": pick(WRIST - 0.04, WRIST + 0.02) if sleeved else pick(-0.02, 0.0),
         "collar": pick(0.0, 0.03),
         "ease": over("ease") + pick(0.0, 0.012),
-        "drape": max(over("drape"), pick(0.5, 1)),
+        "drape": max(over("drape"), pick(0, 0.3) if belted else pick(0.4, 1)),
         "flare": 0.7 * over("flare") + pick(0.01, 0.08),
         "sleeve_ease": over("sleeve_ease") + pick(0.0, 0.012),
         "sleeve_drape": max(over("sleeve_drape"), pick(0.5, 1)),
     }
     cloth = pick.name("wool", "wool", "denim", "leather", "knit", "poplin")
     tailored = cloth != "knit"
-    details = pick.some(lapels=0.65 * tailored, collar=0.9 * tailored, hip_pockets=0.6, cuffs=0.4, buttons=0.7)
+    details = pick.some(lapels=0.75 * tailored, collar=0.9 * tailored, hip_pockets=0.6, cuffs=0.4, buttons=0.7)
     return replace(
         _design(Category.OUTER, values),
         cloth=cloth,
@@ -214,6 +223,7 @@ def _outer(pick: _Picker, beneath: list[Design], sleeved: bool) -> Design:
         fullness=pick(0, 0.07),
         sweep=pick(0, 0.4) + 0.3 * max(design.sweep for design in beneath),
         slack=pick(0.03, 0.14),
+        cinched_at=pick(1.03, 1.1) if belted else None,
         hem_slope=pick.hem_slope(0.12, 0.05),
         details=details | pick.some(quilting=0.5 * (cloth == "poplin")),
     )
