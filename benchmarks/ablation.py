@@ -14,6 +14,7 @@ from sartor.formats.photo import read_photo
 from sartor.metrics.outfits import PARTS, means, outfit_scores
 from sartor.options import ReconstructionOptions
 from sartor.settings import Settings
+from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_guidance.scorer import Scorers
 from sartor_perception.perceiver import Perceiver
 from sartor_reconstruction.pipeline import Reconstructor
@@ -46,7 +47,7 @@ def main():
         templates = fit_templates(body, observation, options, settings.device)
         for row, changes in ROWS.items():
             schedule = replace(SCHEDULES[options.preset], **changes)
-            outfit = reconstructor.reconstruct(photo, observation, templates, options, schedule=schedule)
+            outfit = reconstructor.reconstruct(PhotoEvidence(photo, observation), templates, options, schedule=schedule)
             scores[row].append(outfit_scores(outfit, truth))
 
     columns = [(part, metric) for part in PARTS for metric in METRICS]

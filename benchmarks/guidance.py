@@ -17,6 +17,7 @@ from sartor.guidance.queries import Model, Query
 from sartor.guidance.shots import Shots
 from sartor.options import Preset, ReconstructionOptions
 from sartor.settings import Settings
+from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_guidance.scorer import Scorers
 from sartor_perception.perceiver import Perceiver
 from sartor_reconstruction.pipeline import Reconstructor
@@ -74,7 +75,7 @@ def main():
         for row in arguments.row or ROWS:
             start = time.monotonic()
             outfit = (by_back_view if row == "back-view" else by_sds).reconstruct(
-                photo, observation, templates, options, schedule=replace(standard, **ROWS[row])
+                PhotoEvidence(photo, observation), templates, options, schedule=replace(standard, **ROWS[row])
             )
             seconds[row].append(time.monotonic() - start)
             (arguments.output / row).mkdir(parents=True, exist_ok=True)

@@ -7,7 +7,8 @@ from typing import Annotated
 
 import typer
 
-from sartor.client import Client, Job
+from sartor.client import Client
+from sartor.job import Job
 from sartor.rpc.service import ORCHESTRATOR
 from sartor_cli import terminal
 from sartor_cli.outputs import plan_targets

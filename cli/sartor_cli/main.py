@@ -11,11 +11,18 @@ import pydantic
 import typer
 
 from sartor.errors import SartorError
-from sartor_cli import evaluate, jobs, models, reconstruct, serve, synth, train
+from sartor_cli import evaluate, fitting, jobs, layer, models, reconstruct, serve, synth, train
 from sartor_cli.terminal import EXIT_BAD_INPUT, complain, exit_status
+from sartor_cli.viewer.command import view
 
 app = typer.Typer(no_args_is_help=True, add_completion=False, pretty_exceptions_enable=False)
 app.command()(reconstruct.reconstruct)
+app.command()(layer.layer)
+app.command()(fitting.tryon)
+app.command()(fitting.animate)
+app.command()(fitting.export)
+app.command()(fitting.render)
+app.command()(view)
 app.command()(serve.serve)
 app.command()(models.sample)
 app.command()(synth.synth)
@@ -36,7 +43,7 @@ def _show_version(asked: bool) -> bool:
 def _root(
     _version: Annotated[bool, typer.Option("--version", callback=_show_version, help="Show the version.")] = False,
 ) -> None:
-    """One photo of a clothed person becomes a body and separate garments: textured, rigged, in one GLB."""
+    """One photo or scan of a clothed person becomes a body and separate garments: textured, rigged, in one GLB."""
 
 
 class _Signalled(BaseException):

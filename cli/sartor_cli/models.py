@@ -33,6 +33,7 @@ def sample(
 def pull() -> None:
     """Download and prepare every model, so that later runs need no network."""
     from sartor.body.model import load_body
+    from sartor_cli.viewer.library import fetch_three
     from sartor_guidance import models as priors
     from sartor_perception import models
     from sartor_reconstruction.texture.perceptual import RESNET
@@ -41,5 +42,6 @@ def pull() -> None:
     models.pull(settings)
     priors.pull(settings)
     RESNET.fetch(settings.cache)
+    fetch_three(settings.cache)
     load_body(settings.cache, settings.smplh_model)
     print(f"The models are in {settings.cache}")

@@ -13,43 +13,50 @@ from sartor.v1.types_pb2 import Outfit
 
 @dataclass(frozen=True)
 class Target:
-    """The files of one outfit."""
+    """The files of one result."""
 
-    glb: Path
-    sheet: Path | None
+    file: Path
+    sheet: Path | None = None
 
     @property
     def paths(self) -> list[Path]:
-        return [self.glb, self.sheet] if self.sheet else [self.glb]
+        return [self.file, self.sheet] if self.sheet else [self.file]
 
     def __str__(self) -> str:
         return " and ".join(map(str, self.paths))
 
     def as_dict(self) -> dict[str, str | None]:
-        return {"output": str(self.glb), "sheet": str(self.sheet) if self.sheet else None}
+        return {"output": str(self.file), "sheet": str(self.sheet) if self.sheet else None}
 
     def save(self, client: Client, outfit: Outfit) -> None:
-        files = {self.glb: client.download(outfit.name)}
+        files = {self.file: client.download(outfit.name)}
         if self.sheet:
             files[self.sheet] = client.download_sheet(outfit.name)
         write_whole(files)
 
 
-def plan_targets(stems: Sequence[str], output: str, *, sheet: bool, inputs: Iterable[Path] = ()) -> list[Target]:
-    """One target for each stem. Refuses, before any work is done, whatever could not be written safely."""
+def plan_targets(
+    stems: Sequence[str], output: str, *, suffix: str = ".glb", sheet: bool = False, inputs: Iterable[Path] = ()
+) -> list[Target]:
+    """One target for each stem."""
     is_folder = len(stems) > 1 or output.endswith(os.sep) or Path(output).is_dir()
-    glbs = [Path(output, f"{stem}.glb") for stem in stems] if is_folder else [Path(output)]
-    targets = [Target(glb, glb.with_suffix(".sheet.png") if sheet else None) for glb in glbs]
+    files = [Path(output, stem + suffix) for stem in stems] if is_folder else [Path(output)]
+    targets = [Target(file, file.with_suffix(".sheet.png") if sheet else None) for file in files]
+    check_targets([path for target in targets for path in target.paths], inputs)
+    return targets
+
+
+def check_targets(paths: Iterable[Path], inputs: Iterable[Path]) -> None:
+    """Refuses, before any work is done, whatever could not be written safely."""
     protected = {_identity(path) for path in inputs if path.exists()}
     taken = set()
-    for path in (path for target in targets for path in target.paths):
+    for path in paths:
         check_writable(path)
         if path.exists() and _identity(path) in protected:
             raise _refusal(f"{path} is an input, and would be overwritten.")
         if (name := path.name.casefold()) in taken:  # some file systems ignore case
             raise _refusal(f"Two inputs would both be written to {path}. Rename one, or run them apart.")
         taken.add(name)
-    return targets
 
 
 def check_writable(path: Path) -> None:

@@ -21,6 +21,7 @@ def synth(
     motion: Annotated[
         Path | None, typer.Option(metavar="DIR", exists=True, file_okay=False, help="BVH clips to take poses from.")
     ] = None,
+    drape: Annotated[bool, typer.Option(help="Without it, clothes are smooth and close-fitting.")] = True,
     workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: one a core.")] = None,
 ) -> None:
     """Make synthetic dressed people, each with a photo, a scan and the truth."""
@@ -31,7 +32,7 @@ def synth(
     from sartor.synth.sets import MANIFEST, write_set
 
     check_writable(output / MANIFEST)
-    names = write_set(output, count, seed, photos, clips, Settings().cache, workers or os.cpu_count() or 1)
+    names = write_set(output, count, seed, photos, clips, Settings().cache, workers or os.cpu_count() or 1, drape)
     console = Console(stderr=True)
     made = list(track(names, "Draping", count, console=console, transient=True, disable=not console.is_terminal))
     print(f"{output}: {len(made)} subjects")

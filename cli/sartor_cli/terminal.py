@@ -14,7 +14,7 @@ from sartor.client import Client
 from sartor.errors import BadInputError
 from sartor.rpc.messages import category_from_message
 from sartor.rpc.service import SERVICES
-from sartor.v1.types_pb2 import Layer, Outfit
+from sartor.v1.types_pb2 import Outfit
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
@@ -53,15 +53,15 @@ def print_json(record: dict[str, Any], file: TextIO | None = None) -> None:
     print(json.dumps(record), file=file, flush=True)
 
 
-def _describe_layer(layer: Layer) -> str:
-    label = category_from_message(layer.category).label
+def describe_layer(category: int, style: str, guessed: bool = False) -> str:
+    label = category_from_message(category).label
     if label == "body":
         return label
-    notes = [note for note in (layer.style, "mostly guessed" * layer.guessed) if note not in ("", label)]
+    notes = [note for note in (style, "mostly guessed" * guessed) if note not in ("", label)]
     return f"{label} ({', '.join(notes)})" if notes else label
 
 
 def describe(outfit: Outfit) -> str:
     """As in `body, top (t-shirt), shoes (mostly guessed); 1.72 m; 6.1 MB`."""
-    layers = ", ".join(map(_describe_layer, outfit.layers))
+    layers = ", ".join(describe_layer(x.category, x.style, x.guessed) for x in outfit.layers)
     return f"{layers}; {outfit.height_m:.2f} m; {outfit.size_bytes / 1e6:.1f} MB"

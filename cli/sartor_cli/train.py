@@ -3,6 +3,7 @@
 import hashlib
 import logging
 from collections.abc import Callable
+from enum import StrEnum
 from pathlib import Path
 from typing import Annotated
 
@@ -18,6 +19,9 @@ app = typer.Typer(no_args_is_help=True, help="Train one of the models that Sarto
 
 Count = Annotated[int | None, typer.Option(metavar="N", min=2, help="Default: as for the shipped weights.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seeds every random choice.")]
+Start = Annotated[
+    Path | None, typer.Option(metavar="WEIGHTS", exists=True, dir_okay=False, help="Weights to go on from.")
+]
 Synthetic = Annotated[Path, typer.Option(metavar="SET", help="A folder from `sartor synth`.")]
 
 
@@ -26,9 +30,7 @@ def parser(
     data: Annotated[Path, typer.Argument(metavar="DATA", help="A folder of photos/, labels/ and labels.json.")],
     synthetic: Synthetic,
     output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT", help="The safetensors file to write.")],
-    start: Annotated[
-        Path | None, typer.Option(metavar="WEIGHTS", exists=True, dir_okay=False, help="Weights to go on from.")
-    ] = None,
+    start: Start = None,
     steps: Count = None,
     batch_size: Count = None,
     seed: Seed = 0,
@@ -42,6 +44,43 @@ def parser(
     for weights in train_parser(data, synthetic, Settings(), start=start, seed=seed, **given):
         write_whole({checkpoint: weights})
     checkpoint.replace(output)
+    print(output)
+
+
+class LayeringNetwork(StrEnum):
+    OURS = "ours"
+    COMPASS = "compass"
+    POINTNET2 = "pointnet2"
+    DGCNN = "dgcnn"
+    POINT_TRANSFORMER = "point-transformer"
+
+
+@app.command()
+def layering(
+    data: Annotated[
+        list[Path], typer.Argument(metavar="DATA", help="Sets from `sartor synth`, or the paper's .npy files.")
+    ],
+    output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT", help="The safetensors file to write.")],
+    network: Annotated[LayeringNetwork, typer.Option(help="The last three are the paper's.")] = LayeringNetwork.OURS,
+    minutes: Annotated[float, typer.Option(metavar="N", min=0.01, help="Of processor time, over all cores.")] = 25,
+    steps: Annotated[int | None, typer.Option(metavar="N", min=1, help="In place of --minutes.")] = None,
+    start: Start = None,
+    work: Annotated[Path | None, typer.Option(metavar="DIR", help="For checkpoints. Default: OUT.work.")] = None,
+    augment: Annotated[bool, typer.Option(help="Whether the paper's networks see turned and scaled scans.")] = True,
+    batch_size: Count = None,
+    seed: Seed = 0,
+) -> None:
+    """Train a network that layers scans. A run that was stopped goes on when the command is repeated."""
+    check_writable(output)
+    from sartor_layering.training.loop import Budget
+    from sartor_layering.training.run import train_layering
+
+    _log_progress("sartor_layering")
+    work, budget = work or output.with_name(f"{output.name}.work"), Budget(minutes, steps)
+    weights = train_layering(
+        network, data, work, budget, Settings(), start=start, batch_size=batch_size, augment=augment, seed=seed
+    )
+    write_whole({output: weights})
     print(output)
 
 
@@ -94,7 +133,7 @@ def _reconstructed(photos: Path, folder: Path, server: str | None) -> list[Path]
                 except BadInputError as error:
                     terminal.complain(f"{photo} is left out: {error}")
                 else:
-                    Target(outfits[photo], None).save(client, outfit)
+                    Target(outfits[photo]).save(client, outfit)
                     client.delete_outfit(outfit.name)
     return [glb for glb in outfits.values() if glb.exists()]
 

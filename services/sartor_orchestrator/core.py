@@ -6,10 +6,14 @@ from contextlib import ExitStack
 
 from sartor.blobs import Blobs
 from sartor.settings import Settings
+from sartor.v1.orchestrator_pb2 import Motion, Photo
+from sartor.v1.types_pb2 import Outfit, Scan
+from sartor_orchestrator.errands import Errands
 from sartor_orchestrator.executor import Executor
 from sartor_orchestrator.jobs import Jobs
-from sartor_orchestrator.outfits import Outfits
-from sartor_orchestrator.photos import Photos
+from sartor_orchestrator.shelves import FILE, GLB, OUTFITS, SCANS, SHEET, Shelf
+from sartor_orchestrator.stages import Stages
+from sartor_orchestrator.uploads import MOTIONS, PHOTOS, Uploads
 from sartor_orchestrator.workflow import Workflow
 
 _SWEEP_INTERVAL_S = 60.0
@@ -22,10 +26,14 @@ class Orchestrator:
         with ExitStack() as stack:
             executor = Executor(settings, stack, embedded=embedded)
             blobs = Blobs.open(settings)
-            self.photos = Photos(blobs, settings)
-            self.outfits = Outfits(executor.engine, blobs)
-            self.jobs = Jobs(executor, blobs, self.photos, self.outfits)
-            workflow = Workflow(settings, stack, blobs, self.jobs, self.outfits)
+            stages = Stages(settings, stack)
+            self.photos = Uploads(blobs, settings, PHOTOS, Photo)
+            self.motions = Uploads(blobs, settings, MOTIONS, Motion)
+            self.outfits = Shelf(executor.engine, blobs, OUTFITS, Outfit, (GLB, SHEET))
+            self.scans = Shelf(executor.engine, blobs, SCANS, Scan, (FILE,))
+            self.jobs = Jobs(executor, blobs, self.outfits)
+            self.errands = Errands(settings, blobs, stages, self.outfits, self.scans)
+            workflow = Workflow(settings, stages, blobs, self.jobs, self.outfits)
 
             self._sweep()
             stack.callback(self._sweep)  # runs once the executor has stopped, and an embedded one has retired
@@ -45,6 +53,8 @@ class Orchestrator:
     def _sweep(self) -> None:
         try:
             self.photos.delete_expired()
+            self.motions.delete_expired()
+            self.errands.sweep()
             self.jobs.sweep()
         except Exception:
             logger.exception("Clearing up failed, and will be tried again")

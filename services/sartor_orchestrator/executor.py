@@ -19,7 +19,7 @@ from sartor.settings import Settings
 from sartor_orchestrator.records import UNFINISHED, Order
 
 _APPLICATION = "sartor"
-_VERSION = "1"  # raise it when the workflow's steps or records change: only the same version resumes a job
+_VERSION = "2"  # raise it when the workflow's steps or records change: only the same version resumes a job
 _SERVER = "server"
 _MAX_RESTARTS = 5
 _QUEUE_POLL_S = 0.5
@@ -73,7 +73,7 @@ class Executor:
         )
         self._stack.callback(DBOS.destroy, destroy_registry=True)
 
-        @DBOS.workflow(name="reconstruct_outfit", max_recovery_attempts=_MAX_RESTARTS)
+        @DBOS.workflow(name="make_outfit", max_recovery_attempts=_MAX_RESTARTS)
         def workflow(order: dict[str, Any]) -> dict[str, Any]:
             return run(Order.model_validate(order))
 

@@ -2,6 +2,7 @@
 
 import hashlib
 import secrets
+from collections.abc import Callable, Mapping
 from datetime import UTC, datetime, timedelta
 
 from dbos import DBOS, WorkflowStatus
@@ -9,52 +10,60 @@ from google.longrunning.operations_proto_pb2 import Operation
 
 from sartor.blobs import Blobs
 from sartor.errors import BadInputError
-from sartor.options import ReconstructionOptions
 from sartor.v1 import orchestrator_pb2 as api
+from sartor.v1.types_pb2 import Outfit
 from sartor_orchestrator import paging
 from sartor_orchestrator.executor import Executor
 from sartor_orchestrator.names import Key
-from sartor_orchestrator.outfits import Outfits
-from sartor_orchestrator.photos import Photos
-from sartor_orchestrator.records import OPERATIONS, UNFINISHED, WORK, Order, job_of_blob, state_of, to_operation
+from sartor_orchestrator.records import (
+    OPERATIONS,
+    UNFINISHED,
+    WORK,
+    Input,
+    Order,
+    Part,
+    Task,
+    job_of_blob,
+    state_of,
+    to_operation,
+)
+from sartor_orchestrator.shelves import Shelf
 
 MAX_REQUEST_ID = 128
 
-_SUBMIT_TIME = timedelta(minutes=2)  # a job's photo is written before its row, by at most this long
+_SUBMIT_TIME = timedelta(minutes=2)  # a job's inputs are written before its row, by at most this long
+
+
+# Where each input is, and how to read it. A repeated call need not: its uploads may have been deleted since.
+Sources = Mapping[Part, tuple[Key, Callable[[Key], bytes]]]
 
 
 class Jobs:
-    def __init__(self, executor: Executor, blobs: Blobs, photos: Photos, outfits: Outfits) -> None:
+    def __init__(self, executor: Executor, blobs: Blobs, outfits: Shelf[Outfit]) -> None:
         self._executor = executor
         self._dbos = executor.client
         self._blobs = blobs
-        self._photos = photos
         self._outfits = outfits
 
-    def submit(self, photo: Key, options: ReconstructionOptions, render_sheet: bool, request_id: str) -> Operation:
+    def submit(self, tenant: str, sources: Sources, task: Task, request_id: str) -> Operation:
         if len(request_id) > MAX_REQUEST_ID:
             raise BadInputError("INVALID_REQUEST_ID", f"A request id has at most {MAX_REQUEST_ID} characters.")
-        key = Key.of_request(photo.tenant, request_id) if request_id else Key.new(photo.tenant)
+        key = Key.of_request(tenant, request_id) if request_id else Key.new(tenant)
         status = self._find(key)
         if status is None:
-            data = self._photos.read(photo)
-            order = Order(
-                key=key,
-                nonce=secrets.token_hex(4),
-                photo_id=photo.id,
-                photo_sha256=hashlib.sha256(data).hexdigest(),
-                options=options,
-                render_sheet=render_sheet,
-            )
-            self._blobs.write(order.blob("photo"), data)
+            files = {part: read(source) for part, (source, read) in sources.items()}
+            inputs = {part: Input(id=sources[part][0].id, sha256=_digest(data)) for part, data in files.items()}
+            order = Order(key=key, nonce=secrets.token_hex(4), inputs=inputs, task=task)
+            for part, data in files.items():
+                self._blobs.write(order.blob(part), data)
             self._executor.enqueue(order)
             status = self._require(key)
             if Order.of(status).nonce != order.nonce:  # a twin of this call came first
                 self._blobs.delete(*order.blobs)
         # DBOS would return the first job for any arguments.
         first = Order.of(status)
-        if (first.options, first.render_sheet) != (options, render_sheet) or not self._is_same_photo(first, photo):
-            raise BadInputError("REQUEST_ID_REUSED", "That request id was used for another photo or other options.")
+        if first.task != task or not _has_inputs(first, sources):
+            raise BadInputError("REQUEST_ID_REUSED", "That request id was used for another file or other options.")
         return _operation(status)
 
     def get(self, key: Key) -> Operation:
@@ -109,9 +118,6 @@ class Jobs:
             if written < submitted_before or self._find(key):
                 self.tidy(key, [blob])
 
-    def _is_same_photo(self, order: Order, photo: Key) -> bool:
-        return order.photo_id == photo.id or order.photo_sha256 == hashlib.sha256(self._photos.read(photo)).hexdigest()
-
     def _find(self, key: Key) -> WorkflowStatus | None:
         return next(iter(self._dbos.list_workflows(workflow_ids=[key.path])), None)
 
@@ -119,6 +125,17 @@ class Jobs:
         if status := self._find(key):
             return status
         raise key.not_found(OPERATIONS)
+
+
+def _digest(data: bytes) -> str:
+    return hashlib.sha256(data).hexdigest()
+
+
+def _has_inputs(order: Order, sources: Sources) -> bool:
+    return order.inputs.keys() == sources.keys() and all(
+        order.inputs[part].id == key.id or order.inputs[part].sha256 == _digest(read(key))
+        for part, (key, read) in sources.items()
+    )
 
 
 def _operation(status: WorkflowStatus) -> Operation:

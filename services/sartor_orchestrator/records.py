@@ -21,9 +21,23 @@ OPERATIONS = "operations"
 WORK = "work"
 UNFINISHED = ["ENQUEUED", "PENDING"]
 
-Part = Literal["photo", "observation", "templates", "glb", "sheet", "summary"]
+Part = Literal["photo", "scan", "outfit", "motion", "observation", "survey", "templates", "glb", "sheet", "summary"]
 
-_STAGE_PERCENT = dict(zip(STAGES, (20, 30, 50), strict=True))  # roughly their shares of the time
+# Roughly their shares of a job's time.
+_STAGE_PERCENT = {"perception": 20, "layering": 20, "templates": 30, "reconstruction": 50, "fitting": 100}
+
+
+class Task(BaseModel, frozen=True):
+    """What a job is to do with its inputs."""
+
+    options: ReconstructionOptions = ReconstructionOptions()
+    render_sheet: bool = False
+    frame: int | None = None
+
+
+class Input(BaseModel, frozen=True):
+    id: str
+    sha256: str
 
 
 class Order(BaseModel, frozen=True):
@@ -31,10 +45,8 @@ class Order(BaseModel, frozen=True):
 
     key: Key
     nonce: str  # keeps apart the blobs of two submissions with one request id
-    photo_id: str
-    photo_sha256: str
-    options: ReconstructionOptions
-    render_sheet: bool
+    inputs: dict[Part, Input]
+    task: Task
 
     @classmethod
     def of(cls, status: WorkflowStatus) -> Order:
@@ -89,7 +101,7 @@ def to_operation(status: WorkflowStatus, events: dict[str, Any]) -> Operation:
     if operation.done:
         json_format.ParseDict(status.output or outcome_record(_why_no_output(status)), operation)
     stages = [json_format.ParseDict(events[name], api.StageProgress(stage=name)) for name in STAGES if name in events]
-    metadata = api.ReconstructOutfitMetadata(
+    metadata = api.JobMetadata(
         state=state_of(status),
         stages=stages,
         progress_percent=int(sum(_STAGE_PERCENT[stage.stage] * stage.progress for stage in stages)),

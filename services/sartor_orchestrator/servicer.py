@@ -14,15 +14,18 @@ from sartor.options import Preset
 from sartor.rpc import transport
 from sartor.rpc.messages import options_from_message
 from sartor.rpc.service import Service
+from sartor.rpc.status import NotFoundError
 from sartor.settings import NO_CLOTH_DIFFUSION, Settings
 from sartor.v1 import orchestrator_pb2 as api
 from sartor.v1 import orchestrator_pb2_grpc
-from sartor.v1.types_pb2 import Outfit
+from sartor.v1.types_pb2 import Outfit, Scan
 from sartor_orchestrator.core import Orchestrator
+from sartor_orchestrator.errands import Caller
+from sartor_orchestrator.jobs import Sources
 from sartor_orchestrator.names import Key
-from sartor_orchestrator.outfits import OUTFITS
-from sartor_orchestrator.photos import PHOTOS
-from sartor_orchestrator.records import OPERATIONS
+from sartor_orchestrator.records import OPERATIONS, Task
+from sartor_orchestrator.shelves import GLB, OUTFITS, SCANS, SHEET
+from sartor_orchestrator.uploads import MOTIONS, PHOTOS
 
 _MAX_WAIT_S = 30.0
 _WAIT_POLL_S = 0.2
@@ -37,6 +40,14 @@ def tenant_of(context: Context) -> str:
 
 def _key(context: Context, collection: str, name: str) -> Key:
     return Key.of_name(tenant_of(context), collection, name)
+
+
+def _caller(context: Context) -> Caller:
+    return Caller(tenant_of(context), context.is_active)
+
+
+def _chunks(data: bytes) -> Iterator[bytes]:
+    return transport.chunks(io.BytesIO(data))
 
 
 class OrchestratorServicer(Service, orchestrator_pb2_grpc.OrchestratorServiceServicer):
@@ -61,10 +72,16 @@ class OrchestratorServicer(Service, orchestrator_pb2_grpc.OrchestratorServiceSer
         return Empty()
 
     def ReconstructOutfit(self, request: api.ReconstructOutfitRequest, context: Context) -> operations.Operation:
-        photo, options = _key(context, PHOTOS, request.photo), options_from_message(request.options)
+        sources: Sources
+        if request.HasField("scan"):
+            sources = {"scan": (_key(context, SCANS, request.scan), self._core.scans.read)}
+        else:
+            sources = {"photo": (_key(context, PHOTOS, request.photo), self._core.photos.read)}
+        options = options_from_message(request.options)
         if options.preset is Preset.PAPER and not self._settings.cloth_diffusion:
             raise MissingModelError("MODEL_MISSING", NO_CLOTH_DIFFUSION)
-        return self._core.jobs.submit(photo, options, request.render_sheet, request.request_id)
+        task = Task(options=options, render_sheet=request.render_sheet)
+        return self._core.jobs.submit(tenant_of(context), sources, task, request.request_id)
 
     def GetOutfit(self, request: api.GetOutfitRequest, context: Context) -> Outfit:
         return self._core.outfits.get(_key(context, OUTFITS, request.name))
@@ -76,11 +93,66 @@ class OrchestratorServicer(Service, orchestrator_pb2_grpc.OrchestratorServiceSer
     def DownloadOutfit(
         self, request: api.DownloadOutfitRequest, context: Context
     ) -> Iterator[api.DownloadOutfitResponse]:
-        data = self._core.outfits.read(_key(context, OUTFITS, request.name), request.file)
-        return (api.DownloadOutfitResponse(chunk=chunk) for chunk in transport.chunks(io.BytesIO(data)))
+        if request.file not in api.OutfitFile.values():
+            raise BadInputError("INVALID_FILE", f"{request.file} is not one of an outfit's files.")
+        key, sheet = _key(context, OUTFITS, request.name), request.file == api.OUTFIT_FILE_SHEET
+        if sheet and not self._core.outfits.get(key).has_sheet:
+            raise NotFoundError("SHEET_NOT_FOUND", f"{request.name} has no sheet: its job did not ask for one.")
+        data = self._core.outfits.read(key, SHEET if sheet else GLB)
+        return (api.DownloadOutfitResponse(chunk=chunk) for chunk in _chunks(data))
 
     def DeleteOutfit(self, request: api.DeleteOutfitRequest, context: Context) -> Empty:
         self._core.outfits.delete(_key(context, OUTFITS, request.name))
+        return Empty()
+
+    def UploadOutfit(self, request_iterator: Iterator[api.UploadOutfitRequest], context: Context) -> Outfit:
+        return self._core.errands.upload_outfit(_caller(context), (request.chunk for request in request_iterator))
+
+    def TryOn(self, request: api.TryOnRequest, context: Context) -> api.TryOnResponse:
+        return self._core.errands.try_on(_caller(context), request)
+
+    def ExportGarment(self, request: api.ExportGarmentRequest, context: Context) -> Iterator[api.ExportGarmentResponse]:
+        data = self._core.errands.export_garment(_caller(context), request)
+        return (api.ExportGarmentResponse(chunk=chunk) for chunk in _chunks(data))
+
+    def RenderOutfit(self, request: api.RenderOutfitRequest, context: Context) -> Iterator[api.RenderOutfitResponse]:
+        data = self._core.errands.render_outfit(_caller(context), request)
+        return (api.RenderOutfitResponse(chunk=chunk) for chunk in _chunks(data))
+
+    def UploadMotion(self, request_iterator: Iterator[api.UploadMotionRequest], context: Context) -> api.Motion:
+        return self._core.motions.upload(tenant_of(context), (request.chunk for request in request_iterator))
+
+    def DeleteMotion(self, request: api.DeleteMotionRequest, context: Context) -> Empty:
+        self._core.motions.delete(_key(context, MOTIONS, request.name))
+        return Empty()
+
+    def AnimateOutfit(self, request: api.AnimateOutfitRequest, context: Context) -> operations.Operation:
+        sources: Sources = {
+            "outfit": (_key(context, OUTFITS, request.name), self._core.outfits.read),
+            "motion": (_key(context, MOTIONS, request.motion), self._core.motions.read),
+        }
+        task = Task(frame=request.frame if request.HasField("frame") else None)
+        return self._core.jobs.submit(tenant_of(context), sources, task, request.request_id)
+
+    def UploadScan(self, request_iterator: Iterator[api.UploadScanRequest], context: Context) -> Scan:
+        return self._core.errands.upload_scan(_caller(context), (request.chunk for request in request_iterator))
+
+    def SegmentScan(self, request: api.SegmentScanRequest, context: Context) -> Scan:
+        return self._core.errands.segment_scan(_caller(context), request)
+
+    def GetScan(self, request: api.GetScanRequest, context: Context) -> Scan:
+        return self._core.scans.get(_key(context, SCANS, request.name))
+
+    def ListScans(self, request: api.ListScansRequest, context: Context) -> api.ListScansResponse:
+        scans, token = self._core.scans.page(tenant_of(context), request.page_size, request.page_token)
+        return api.ListScansResponse(scans=scans, next_page_token=token)
+
+    def DownloadScan(self, request: api.DownloadScanRequest, context: Context) -> Iterator[api.DownloadScanResponse]:
+        data = self._core.scans.read(_key(context, SCANS, request.name))
+        return (api.DownloadScanResponse(chunk=chunk) for chunk in _chunks(data))
+
+    def DeleteScan(self, request: api.DeleteScanRequest, context: Context) -> Empty:
+        self._core.scans.delete(_key(context, SCANS, request.name))
         return Empty()
 
     def GetOperation(self, request: operations.GetOperationRequest, context: Context) -> operations.Operation:

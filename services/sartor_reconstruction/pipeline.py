@@ -7,14 +7,13 @@ from functools import cache, partial
 import numpy as np
 
 from sartor.categories import Category
-from sartor.formats.photo import Photo
 from sartor.guidance.queries import Guide
-from sartor.observation import Observation
-from sartor.options import ReconstructionOptions
+from sartor.options import HeightSource, ReconstructionOptions
 from sartor.outfit import Outfit
 from sartor.settings import Settings
 from sartor_reconstruction.descent import Progress
 from sartor_reconstruction.distillation import Distillation, PriorsFactory
+from sartor_reconstruction.evidence import Evidence
 from sartor_reconstruction.geometry import GeometryStage
 from sartor_reconstruction.schedules import Schedule, schedule_of
 from sartor_reconstruction.texture.baking import baked
@@ -37,25 +36,24 @@ class Reconstructor:
 
     def reconstruct(
         self,
-        photo: Photo,
-        observation: Observation,
+        evidence: Evidence,
         templates: Outfit,
         options: ReconstructionOptions,
         progress: Progress = lambda done: None,
         schedule: Schedule | None = None,
     ) -> Outfit:
         """`schedule` replaces the one that the options ask for."""
-        random, schedule = np.random.default_rng(options.seed), schedule or schedule_of(options)
+        random, schedule = np.random.default_rng(options.seed), evidence.adapted(schedule or schedule_of(options))
         perceptual = self.perceptual() if schedule.texture.steps else None  # first, in case it is missing
-        geometry = GeometryStage(observation, schedule, self.priors, random, self.device)
+        geometry = GeometryStage(evidence, schedule, self.priors, random, self.device)
         outfit = geometry.run(templates, lambda done: progress(GEOMETRY_SHARE * done))
-        projector, layers = Projector(photo, observation, outfit), []
+        projector, layers = evidence.painter(outfit), []
         kept = (Category.BODY, *options.only) if options.only else tuple(Category)
         for layer in outfit.layers:
             layers.append(baked(layer, projector, random) if perceptual or layer.category in kept else layer)
             progress(GEOMETRY_SHARE + BAKING_SHARE * len(layers) / len(outfit.layers))
         outfit = replace(outfit, layers=tuple(layers))
-        if perceptual:
+        if perceptual and isinstance(projector, Projector):
             priors = self.priors(outfit, schedule, random, self.device, normals=False) if schedule.guided else None
             outfit = NeuralTexture(outfit, projector, random, self.device).fit(
                 schedule.texture,
@@ -64,4 +62,6 @@ class Reconstructor:
                 lambda done: progress(1 - NEURAL_SHARE * (1 - done)),
             )
         outfit = replace(outfit, layers=tuple(x for x in outfit.layers if x.category in kept)).grounded()
-        return outfit.scaled(options.height_m / outfit.height_m) if options.height_m else outfit
+        if options.height_m:
+            return replace(outfit.scaled(options.height_m / outfit.height_m), height_source=HeightSource.GIVEN)
+        return evidence.sized(outfit)

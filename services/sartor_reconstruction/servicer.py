@@ -12,12 +12,16 @@ from sartor.outfit import Outfit
 from sartor.rendering.pictures import contact_sheet
 from sartor.rpc import transport
 from sartor.rpc.guidance import RemoteGuide
-from sartor.rpc.messages import category_to_message, options_from_message
+from sartor.rpc.messages import options_from_message
 from sartor.rpc.stage import Progress, Stage
+from sartor.rpc.summaries import summary_of
 from sartor.settings import Settings
-from sartor.v1 import reconstruction_pb2_grpc, types_pb2
+from sartor.survey import Survey
+from sartor.v1 import reconstruction_pb2_grpc
 from sartor.v1.reconstruction_pb2 import ReconstructRequest, ReconstructResponse
+from sartor_reconstruction.evidence import Evidence, PhotoEvidence
 from sartor_reconstruction.pipeline import Reconstructor
+from sartor_reconstruction.scan_evidence import ScanEvidence
 
 
 class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServiceServicer):
@@ -38,14 +42,13 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
     def Reconstruct(self, request: ReconstructRequest, context: grpc.ServicerContext) -> Iterator[ReconstructResponse]:
         def work(progress: Progress) -> dict[str, bytes]:
             outfit = self._reconstructor.reconstruct(
-                read_photo(self.read(request.photo_blob)),
-                Observation.from_bytes(self.read(request.observation_blob)),
+                self._evidence(request),
                 Outfit.from_bytes(self.read(request.templates_blob)),
                 options_from_message(request.options),
                 progress,
             )
             glb = write_glb(outfit)
-            outputs = {request.glb_blob: glb, request.summary_blob: _summary(outfit, len(glb)).SerializeToString()}
+            outputs = {request.glb_blob: glb, request.summary_blob: summary_of(outfit, glb)}
             if request.sheet_blob:
                 png = io.BytesIO()
                 contact_sheet(outfit).save(png, "PNG")
@@ -54,16 +57,8 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
 
         return (ReconstructResponse(progress=fraction) for fraction in self.run(work, context))
 
-
-def _summary(outfit: Outfit, size_bytes: int) -> types_pb2.Outfit:
-    layers = [
-        types_pb2.Layer(
-            category=category_to_message(x.category),
-            style=x.style,
-            triangle_count=len(x.faces),
-            seen_share=x.seen_share,
-            guessed=x.guessed,
-        )
-        for x in outfit.layers
-    ]
-    return types_pb2.Outfit(height_m=outfit.height_m, layers=layers, size_bytes=size_bytes)
+    def _evidence(self, request: ReconstructRequest) -> Evidence:
+        if request.survey_blob:
+            return ScanEvidence(Survey.from_bytes(self.read(request.survey_blob)))
+        photo = read_photo(self.read(request.photo_blob))
+        return PhotoEvidence(photo, Observation.from_bytes(self.read(request.observation_blob)))

@@ -7,7 +7,7 @@ import torch
 from jaxtyping import UInt8
 
 from sartor.body import rig
-from sartor.categories import Category
+from sartor.categories import USUAL_ORDER, Category
 from sartor.garments.parameters import ARMPIT, CUTS, OPENING_HEIGHTS, WAIST, Values
 from sartor.garments.patterns import PATTERNS, Chart
 from sartor.garments.tailor import Tailor
@@ -17,10 +17,6 @@ from sartor.outfit import Outfit
 from sartor.rendering.rasteriser import rasterise
 from sartor_templates.wardrobe import expected
 
-USUAL_ORDER = (
-    Category.HOSIERY, Category.SHOES, Category.PANTS, Category.SKIRT, Category.DRESS, Category.TOP, Category.OUTER,
-    Category.HAIR,
-)  # fmt: skip
 PRIOR_AREA = 0.0005  # square metres of evidence that take a parameter across its whole range
 BACKGROUND_TRUST = 0.4  # a shell also falls on the background where it is merely too wide or out of place
 OVERLAP = 0.07  # how far a layer goes on beneath the one that it is tucked into
@@ -28,10 +24,10 @@ OVERLAP = 0.07  # how far a layer goes on beneath the one that it is tucked into
 
 @dataclass(frozen=True)
 class Sighting:
-    """The points of a shell that face the camera with no other part of the body before them."""
+    """The points of a shell that the input shows, and what it shows there."""
 
     chart: Chart
-    area: Scalars  # as the camera sees it
+    area: Scalars  # as the input sees it
     label: UInt8[np.ndarray, "N"]
 
 
@@ -64,17 +60,22 @@ def fit_cuts(
     for category in order:
         hiding = order[order.index(category) + 1 :]
         hiding = [other for other in hiding if (category, other) != (Category.SHOES, Category.PANTS)]
-        fitted[category] = garments[category] | _best_cut(
+        fitted[category] = garments[category] | best_cut(
             category, sightings[category], hiding, expected(category, observation)
         )
     _join_at_waist(fitted, order, sightings)
     _join_at_ankle(fitted, order)
-    if hair := fitted.get(Category.HAIR):  # hair that hangs in front or beside the neck also hangs behind
-        hair["back"] = min(hair["back"], hair["left_lock"], hair["right_lock"], 2 * hair["sides"] - 1.58)
+    hang_hair_behind(fitted)
     return {category: fitted[category] for category in order}
 
 
-def _best_cut(category: Category, sighting: Sighting, hiding: list[Category], prior: Values) -> Values:
+def hang_hair_behind(garments: dict[Category, Values]) -> None:
+    """Hair that hangs in front or beside the neck also hangs behind."""
+    if hair := garments.get(Category.HAIR):
+        hair["back"] = min(hair["back"], hair["left_lock"], hair["right_lock"], 2 * hair["sides"] - 1.58)
+
+
+def best_cut(category: Category, sighting: Sighting, hiding: list[Category], prior: Values) -> Values:
     """Coordinate search for the most agreeing area."""
     vote = np.where(np.isin(sighting.label, [*hiding, UNKNOWN]), 0.0, -1.0)
     vote[sighting.label == BACKGROUND], vote[sighting.label == category] = -BACKGROUND_TRUST, 1.0

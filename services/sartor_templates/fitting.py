@@ -5,7 +5,6 @@ import numpy as np
 from sartor.body.model import BodyModel
 from sartor.categories import Category
 from sartor.contact.resolving import nested, untangled
-from sartor.errors import BadInputError
 from sartor.garments.parameters import POCKETS, Values
 from sartor.garments.tailor import Tailor
 from sartor.observation import Observation
@@ -17,7 +16,7 @@ from sartor_templates.figure import Figure
 from sartor_templates.hands import pockets, with_hands_on_skin
 from sartor_templates.keypoint_fit import KeypointFit
 from sartor_templates.silhouette_fit import fit_silhouettes
-from sartor_templates.wardrobe import expected, layers_of
+from sartor_templates.wardrobe import check_worn, expected, layers_of
 
 USUAL_FOCAL_LENGTH = 1.6  # times the photo's longer side: a 58 mm lens
 # Steps of the silhouette fit between fits of the cuts.
@@ -26,9 +25,7 @@ ROUNDS = {Preset.PREVIEW: (25,), Preset.STANDARD: (35, 35), Preset.PAPER: (35, 3
 
 def fit_templates(body: BodyModel, observation: Observation, options: ReconstructionOptions, device: str) -> Outfit:
     """The outfit is untextured, free of penetration, and at the body model's standard height."""
-    if options.only and not set(options.only) & set(observation.worn):
-        wanted, worn = (", ".join(x.label for x in categories) for categories in (options.only, observation.worn))
-        raise BadInputError("CATEGORY_NOT_WORN", f"the person wears no {wanted}, but: {worn}")
+    check_worn(options.only, observation.worn)
     width, height = observation.photo_size.tolist()
     focal = float(observation.focal_length[0]) or USUAL_FOCAL_LENGTH * max(width, height)
     camera = Camera.centred(np.eye(4), focal, width, height)

@@ -14,6 +14,7 @@ from sartor.observation import Observation
 from sartor.rendering.camera import Camera
 from sartor_templates.cues import LANDMARK_NUMBERS, Belief, cues_of
 from sartor_templates.figure import Figure
+from sartor_templates.least_squares import robust, solve
 
 LIMIT_SOFTNESS = np.radians(1.5)
 HEAD_SWAY, HIP_SWAY = 0.035, 0.05  # metres from over the feet
@@ -43,9 +44,9 @@ class KeypointFit:
         miss = _surprise(screen[..., :2], cues.keypoints) * screen[..., 2:] / self._camera.focal
         return torch.cat(
             [
-                _robust(miss, 2).flatten(-2),
-                _robust(_surprise(lines[..., 2], cues.slopes), 2),
-                _robust(_surprise(angles, cues.angles), 1.5).flatten(-2),
+                robust(miss, 2).flatten(-2),
+                robust(_surprise(lines[..., 2], cues.slopes), 2),
+                robust(_surprise(angles, cues.angles), 1.5).flatten(-2),
                 ((angles - angles.clamp(lowest, highest)) / LIMIT_SOFTNESS).flatten(-2),
                 self._balance(upright),
                 _surprise(figure.shape, cues.shape),
@@ -57,25 +58,9 @@ class KeypointFit:
         )
 
     def solve(self) -> Figure:
-        """Levenberg-Marquardt."""
-        vector, damping = self._start(), 10.0
-        for _ in range(STEPS):
-            residuals, jacobian = self.linearised(vector)
-            curvature, slope = jacobian.T @ jacobian, jacobian.T @ residuals
-            dampings = damping * torch.tensor([0.2, 1, 5, 25.0]).double()
-            damped = curvature + dampings[:, None, None] * torch.eye(len(vector))
-            trials = torch.cat([vector - torch.linalg.solve(damped, slope.expand(4, -1)), vector[None]])
-            best = int(self._at(trials).square().sum(-1).argmin())
-            vector, damping = trials[best], float(dampings[best]) if best < 4 else 100 * damping
-        return Figure(self._body, vector.float())
+        return Figure(self._body, solve(self.at, self._start(), STEPS).float())
 
-    def linearised(self, vector: Float[Tensor, "P"]) -> tuple[Float[Tensor, "R"], Float[Tensor, "R P"]]:
-        """Differences in one batch are far quicker than autograd's Jacobian."""
-        step = 1e-6
-        values = self._at(vector.double() + step * torch.eye(len(vector) + 1).double()[:, 1:].to(vector.device))
-        return values[0], (values[1:] - values[0]).T / step
-
-    def _at(self, vectors: Float[Tensor, "N P"]) -> Float[Tensor, "N R"]:
+    def at(self, vectors: Float[Tensor, "N P"]) -> Float[Tensor, "N R"]:
         figure = Figure(self._body, vectors)
         return self.residuals(figure, figure.upright_transforms())
 
@@ -89,7 +74,7 @@ class KeypointFit:
         head, hips = ((pair(name).mean(-2) - feet)[..., ::2] for name in ("ear", "hip"))
         step = torch.minimum(pair("toe"), pair("heel"))[..., 1].diff(dim=-1)
         return torch.cat(
-            [self._standing * head / HEAD_SWAY, self._standing * hips / HIP_SWAY, _robust(step / 0.015, 1)], -1
+            [self._standing * head / HEAD_SWAY, self._standing * hips / HIP_SWAY, robust(step / 0.015, 1)], -1
         )
 
     def _between(self, start: str, end: str) -> Float[np.ndarray, "3"]:
@@ -112,8 +97,3 @@ class KeypointFit:
 
 def _surprise(values: Tensor, belief: Belief) -> Tensor:
     return (values - values.new_tensor(belief.value)) / values.new_tensor(belief.spread)
-
-
-def _robust(residuals: Tensor, scale: float) -> Tensor:
-    """Squares to a loss that is quadratic within `scale` and linear beyond."""
-    return residuals * (2 / (1 + (1 + (residuals / scale) ** 2).sqrt())).sqrt()

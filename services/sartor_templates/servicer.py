@@ -9,9 +9,11 @@ from sartor.body.model import BodyModel, load_body
 from sartor.observation import Observation
 from sartor.rpc.messages import options_from_message
 from sartor.rpc.stage import Progress, Stage
+from sartor.survey import Survey
 from sartor.v1 import templates_pb2_grpc
 from sartor.v1.templates_pb2 import FitTemplatesRequest, FitTemplatesResponse
 from sartor_templates.fitting import fit_templates
+from sartor_templates.scan_fitting import fit_scan_templates
 
 
 class TemplatesServicer(Stage, templates_pb2_grpc.TemplatesServiceServicer):
@@ -31,9 +33,12 @@ class TemplatesServicer(Stage, templates_pb2_grpc.TemplatesServiceServicer):
         self, request: FitTemplatesRequest, context: grpc.ServicerContext
     ) -> Iterator[FitTemplatesResponse]:
         def work(progress: Progress) -> dict[str, bytes]:
-            observation = Observation.from_bytes(self.read(request.observation_blob))
             options = options_from_message(request.options)
-            templates = fit_templates(self._body, observation, options, self.settings.device)
+            if request.survey_blob:
+                templates = fit_scan_templates(self._body, Survey.from_bytes(self.read(request.survey_blob)), options)
+            else:
+                observation = Observation.from_bytes(self.read(request.observation_blob))
+                templates = fit_templates(self._body, observation, options, self.settings.device)
             return {request.templates_blob: templates.to_bytes()}
 
         return (FitTemplatesResponse(progress=fraction) for fraction in self.run(work, context))

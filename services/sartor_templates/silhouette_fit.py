@@ -24,6 +24,7 @@ from sartor.rendering.silhouettes import Silhouettes
 from sartor.rendering.topology import Topology
 from sartor_templates.figure import Figure
 from sartor_templates.keypoint_fit import KeypointFit
+from sartor_templates.least_squares import linearised
 from sartor_templates.wardrobe import expected
 
 SIZE = 384  # pixels
@@ -75,7 +76,7 @@ def fit_silhouettes(
     start = Figure(body, figure.vector.to(device))
 
     # Steps are taken where the keypoint fit is equally stiff in all directions, so joints move together.
-    jacobian = keypoints.linearised(figure.vector.cpu())[1]
+    jacobian = linearised(keypoints.at, figure.vector.cpu())[1]
     stiffness, directions = torch.linalg.eigh(jacobian.T @ jacobian)
     whitening = (directions * stiffness.rsqrt() @ directions.T).float().to(device)
     change = torch.zeros(len(whitening), device=device, requires_grad=True)

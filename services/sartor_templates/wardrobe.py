@@ -3,6 +3,7 @@
 import numpy as np
 
 from sartor.categories import Category
+from sartor.errors import BadInputError
 from sartor.estimate import Estimate
 from sartor.garments.parameters import Values, usual
 from sartor.observation import UNKNOWN, Observation
@@ -12,6 +13,12 @@ from sartor.outfit import Outfit
 THIGHS, FEET, CROWN = (0.6, 0.8), (0.0, 0.08), (1.66, 1.7)
 ESTIMATE_TRUST = 0.7  # ClothNet has only seen synthetic clothes
 OVER_THIGHS = {Category.PANTS, Category.SKIRT, Category.DRESS}
+
+
+def check_worn(only: tuple[Category, ...], worn: tuple[Category, ...]) -> None:
+    if only and not set(only) & set(worn):
+        wanted, found = (", ".join(x.label for x in categories) for categories in (only, worn))
+        raise BadInputError("CATEGORY_NOT_WORN", f"the person wears no {wanted}, but: {found}")
 
 
 def expected(category: Category, observation: Observation) -> Values:

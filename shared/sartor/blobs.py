@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from contextlib import suppress
-from datetime import datetime
+from datetime import UTC, datetime, timedelta
 
 from obstore.store import LocalStore, ObjectStore
 
@@ -40,6 +40,10 @@ class Blobs:
                 self._store.delete(key)
                 deleted += 1
         return deleted
+
+    def delete_older(self, folder: str, age: timedelta) -> None:
+        oldest = datetime.now(UTC) - age
+        self.delete(*(key for key, written in self.under(folder) if written < oldest))
 
     def under(self, folder: str) -> Iterator[tuple[str, datetime]]:
         """Every key below a folder, with the time at which it was written."""

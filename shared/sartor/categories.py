@@ -21,3 +21,13 @@ class Category(IntEnum):
 
 
 CLOTH = (Category.TOP, Category.OUTER, Category.PANTS, Category.SKIRT, Category.DRESS)
+USUAL_ORDER = (  # from the innermost out
+    Category.HOSIERY, Category.SHOES, Category.PANTS, Category.SKIRT, Category.DRESS, Category.TOP, Category.OUTER,
+    Category.HAIR,
+)  # fmt: skip
+_ALTERNATIVES = ({Category.DRESS, Category.TOP}, {Category.DRESS, Category.PANTS, Category.SKIRT})
+
+
+def excluded_by(category: Category) -> set[Category]:
+    """The other categories that are seldom worn with it."""
+    return {other for group in _ALTERNATIVES if category in group for other in group} - {category}

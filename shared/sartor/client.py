@@ -9,33 +9,33 @@ Every failure is a `sartor.errors.SartorError`.
 
 from __future__ import annotations
 
-import io
 import json
 import time
 from collections.abc import Callable, Iterator, Sequence
-from contextlib import contextmanager, suppress
-from dataclasses import dataclass
+from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
-from pathlib import Path
-from typing import TypeVar
+from typing import Any, TypeVar
 
 import grpc
 from google.longrunning import operations_pb2_grpc
 from google.longrunning import operations_proto_pb2 as operations
 
-from sartor.errors import BadInputError, SartorError
+from sartor.categories import Category
+from sartor.errors import SartorError
+from sartor.inputs import Source, is_scan, open_input, with_textures
+from sartor.job import Job
 from sartor.options import ReconstructionOptions
 from sartor.rpc import host, transport
-from sartor.rpc.messages import options_to_message
+from sartor.rpc.messages import category_to_message, options_to_message
 from sartor.rpc.service import SERVICES
-from sartor.rpc.status import from_status, raising_sartor_errors
+from sartor.rpc.status import raising_sartor_errors
 from sartor.settings import Settings
 from sartor.v1 import orchestrator_pb2 as api
 from sartor.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
-from sartor.v1.types_pb2 import Outfit
+from sartor.v1.types_pb2 import GARMENT_FORMAT_GLB, GARMENT_FORMAT_OBJ, Outfit, RenderOptions, Scan, Wear
 
 _CALL_TIMEOUT_S = 60.0
-_TRANSFER_TIMEOUT_S = 600.0
+_WORK_TIMEOUT_S = 600.0  # of transfers, and of what is computed while the caller waits
 _PROGRESS_INTERVAL = timedelta(seconds=0.5)
 _DEFAULT_OPTIONS = ReconstructionOptions()
 
@@ -57,51 +57,7 @@ _SERVICE_CONFIG = {
 }
 
 Response = TypeVar("Response")
-
-
-@dataclass(frozen=True)
-class Job:
-    """A reconstruction, as it stood when the server was asked."""
-
-    operation: operations.Operation
-
-    @property
-    def name(self) -> str:
-        return self.operation.name
-
-    @property
-    def done(self) -> bool:
-        return self.operation.done
-
-    @property
-    def metadata(self) -> api.ReconstructOutfitMetadata:
-        return api.ReconstructOutfitMetadata.FromString(self.operation.metadata.value)
-
-    @property
-    def state(self) -> str:
-        """queued, running, succeeded, failed or cancelled."""
-        return api.JobState.Name(self.metadata.state).removeprefix("JOB_STATE_").lower()
-
-    @property
-    def stage(self) -> str | None:
-        """The last stage that began."""
-        return next(reversed(self.stage_seconds), None)
-
-    @property
-    def stage_seconds(self) -> dict[str, float]:
-        return {stage.stage: stage.duration.ToMilliseconds() / 1000 for stage in self.metadata.stages}
-
-    @property
-    def error(self) -> SartorError | None:
-        return from_status(self.operation.error) if self.operation.HasField("error") else None
-
-    def result(self) -> Outfit:
-        """The outfit. Raises the job's error if it has one."""
-        if not self.done:
-            raise BadInputError("JOB_NOT_DONE", f"{self.name} is still {self.state}.")
-        if error := self.error:
-            raise error
-        return Outfit.FromString(self.operation.response.value)
+Resource = TypeVar("Resource", Outfit, Scan, api.Photo, api.Motion)
 
 
 class Client:
@@ -125,31 +81,71 @@ class Client:
             yield client
 
     def reconstruct(
-        self, photo: Path | bytes, options: ReconstructionOptions = _DEFAULT_OPTIONS, *, sheet: bool = False
+        self, source: Source, options: ReconstructionOptions = _DEFAULT_OPTIONS, *, sheet: bool = False
     ) -> Outfit:
         """Submits a job and waits for its outfit."""
-        return self.wait(self.submit(photo, options, sheet=sheet).name).result()
+        return self.wait(self.submit(source, options, sheet=sheet).name).result()
 
     def submit(
         self,
-        photo: Path | bytes,
+        source: Source | Scan,
         options: ReconstructionOptions = _DEFAULT_OPTIONS,
         *,
         sheet: bool = False,
         request_id: str = "",
     ) -> Job:
-        """Starts a job. `sheet` also draws the outfit from several sides; a `request_id` makes a repeat harmless."""
+        """Starts a job on a photo or a scan.
+
+        `sheet` also draws the outfit from several sides; a `request_id` makes a repeat harmless.
+        """
         request = api.ReconstructOutfitRequest(
             options=options_to_message(options), render_sheet=sheet, request_id=request_id
         )
-        with io.BytesIO(photo) if isinstance(photo, bytes) else open_input(photo) as file:
-            chunks = (api.UploadPhotoRequest(chunk=chunk) for chunk in transport.chunks(file))
-            request.photo = self._call(self._api.UploadPhoto, chunks, _TRANSFER_TIMEOUT_S).name
-        try:
+        with ExitStack() as stack:
+            if isinstance(source, Scan):
+                request.scan = source.name
+            elif is_scan(source):
+                request.scan = stack.enter_context(self.temporary(self.upload_scan(source))).name
+            else:
+                photo = self._upload(self._api.UploadPhoto, api.UploadPhotoRequest, source)
+                request.photo = stack.enter_context(self.temporary(photo)).name
             return Job(self._call(self._api.ReconstructOutfit, request))
-        finally:
-            with suppress(SartorError):  # it expires anyway
-                self._call(self._api.DeletePhoto, api.DeletePhotoRequest(name=request.photo))
+
+    def layer(self, source: Source, strategy: int = 0) -> bytes:
+        """A scan's layered PLY. Nothing stays on the server."""
+        with (
+            self.temporary(self.upload_scan(source)) as scan,
+            self.temporary(self.segment(scan.name, strategy)) as done,
+        ):
+            return self.download_scan(done.name)
+
+    def segment(self, name: str, strategy: int = 0) -> Scan:
+        """Layers a stored scan, as a new one."""
+        return self._call(self._api.SegmentScan, api.SegmentScanRequest(name=name, strategy=strategy), _WORK_TIMEOUT_S)
+
+    def try_on(
+        self, person: str, wear: Sequence[tuple[str, Sequence[Category]]], *, tuck: bool = False
+    ) -> api.TryOnResponse:
+        """Takes the names of stored outfits, each to wear with its categories, or with none for every garment."""
+        garments = [Wear(outfit=name, categories=map(category_to_message, categories)) for name, categories in wear]
+        return self._call(self._api.TryOn, api.TryOnRequest(person=person, wear=garments, tuck=tuck), _WORK_TIMEOUT_S)
+
+    def animate(self, name: str, motion: Source, *, frame: int | None = None, request_id: str = "") -> Job:
+        """Starts a job that plays a BVH clip on a stored outfit, or poses it as one frame."""
+        with self.temporary(self._upload(self._api.UploadMotion, api.UploadMotionRequest, motion)) as clip:
+            request = api.AnimateOutfitRequest(name=name, motion=clip.name, frame=frame, request_id=request_id)
+            return Job(self._call(self._api.AnimateOutfit, request))
+
+    def export(self, name: str, category: Category, *, obj: bool = False) -> bytes:
+        """One garment alone, as a GLB or as a ZIP of an OBJ and its texture."""
+        kind = GARMENT_FORMAT_OBJ if obj else GARMENT_FORMAT_GLB
+        request = api.ExportGarmentRequest(name=name, category=category_to_message(category), format=kind)
+        return self._download(self._api.ExportGarment, request)
+
+    def render(self, name: str, *, yaw: float = 0, height_px: int = 0, turntable: int = 0, rest: bool = False) -> bytes:
+        """A PNG, or an animated WebP of `turntable` frames."""
+        options = RenderOptions(yaw_degrees=yaw, height_px=height_px, turntable_frames=turntable, rest_pose=rest)
+        return self._download(self._api.RenderOutfit, api.RenderOutfitRequest(name=name, options=options))
 
     def wait(self, name: str, on_progress: Callable[[Job], None] | None = None, timeout_s: float | None = None) -> Job:
         """Returns the job once it is done, or as it stands soon after the timeout."""
@@ -167,13 +163,8 @@ class Client:
 
     def list_jobs(self) -> Iterator[Job]:
         """Newest first, fetched a page at a time."""
-        request = operations.ListOperationsRequest()
-        while True:
-            page = self._call(self._operations.ListOperations, request)
-            yield from map(Job, page.operations)
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+        pages = self._pages(self._operations.ListOperations, operations.ListOperationsRequest())
+        return (Job(operation) for page in pages for operation in page.operations)
 
     def cancel_job(self, name: str) -> None:
         """Does nothing to a job that is done."""
@@ -188,37 +179,66 @@ class Client:
 
     def list_outfits(self) -> Iterator[Outfit]:
         """Newest first, fetched a page at a time."""
-        request = api.ListOutfitsRequest()
-        while True:
-            page = self._call(self._api.ListOutfits, request)
-            yield from page.outfits
-            if not page.next_page_token:
-                return
-            request.page_token = page.next_page_token
+        return (x for page in self._pages(self._api.ListOutfits, api.ListOutfitsRequest()) for x in page.outfits)
+
+    def upload_outfit(self, source: Source) -> Outfit:
+        return self._upload(self._api.UploadOutfit, api.UploadOutfitRequest, source)
 
     def download(self, name: str) -> bytes:
         """An outfit's GLB."""
-        return self._download(name, api.OUTFIT_FILE_GLB)
+        return self._download(self._api.DownloadOutfit, api.DownloadOutfitRequest(name=name))
 
     def download_sheet(self, name: str) -> bytes:
         """The PNG of an outfit from several sides."""
-        return self._download(name, api.OUTFIT_FILE_SHEET)
+        return self._download(
+            self._api.DownloadOutfit, api.DownloadOutfitRequest(name=name, file=api.OUTFIT_FILE_SHEET)
+        )
 
     def delete_outfit(self, name: str) -> None:
         self._call(self._api.DeleteOutfit, api.DeleteOutfitRequest(name=name))
 
-    def _download(self, name: str, file: api.OutfitFile.ValueType) -> bytes:
-        request = api.DownloadOutfitRequest(name=name, file=file)
+    def upload_scan(self, source: Source) -> Scan:
+        """An OBJ's textures go with it."""
+        return self._upload(self._api.UploadScan, api.UploadScanRequest, with_textures(source))
+
+    def get_scan(self, name: str) -> Scan:
+        return self._call(self._api.GetScan, api.GetScanRequest(name=name))
+
+    def list_scans(self) -> Iterator[Scan]:
+        """Newest first, fetched a page at a time."""
+        return (x for page in self._pages(self._api.ListScans, api.ListScansRequest()) for x in page.scans)
+
+    def download_scan(self, name: str) -> bytes:
+        return self._download(self._api.DownloadScan, api.DownloadScanRequest(name=name))
+
+    def delete_scan(self, name: str) -> None:
+        self._call(self._api.DeleteScan, api.DeleteScanRequest(name=name))
+
+    @contextmanager
+    def temporary(self, resource: Resource) -> Iterator[Resource]:
+        """Deletes an outfit, a scan or an upload when the block ends, if the server can still be reached."""
+        method = f"Delete{type(resource).__name__}"
+        try:
+            yield resource
+        finally:
+            with suppress(SartorError):
+                self._call(getattr(self._api, method), getattr(api, f"{method}Request")(name=resource.name))
+
+    def _upload(self, method: Callable[..., Response], part: Callable[..., object], source: Source) -> Response:
+        with open_input(source) as file:
+            return self._call(method, (part(chunk=chunk) for chunk in transport.chunks(file)), _WORK_TIMEOUT_S)
+
+    def _download(self, method: Callable[..., Any], request: object) -> bytes:
         with raising_sartor_errors(self._peer):
-            return b"".join(part.chunk for part in self._api.DownloadOutfit(request, timeout=_TRANSFER_TIMEOUT_S))
+            return b"".join(part.chunk for part in method(request, timeout=_WORK_TIMEOUT_S))
+
+    def _pages(self, method: Callable[..., Any], request: Any) -> Iterator[Any]:
+        while True:
+            yield (page := self._call(method, request))
+            if not page.next_page_token:
+                return
+            request.page_token = page.next_page_token
 
     def _call(self, method: Callable[..., Response], request: object, timeout_s: float = _CALL_TIMEOUT_S) -> Response:
         with raising_sartor_errors(self._peer):
             return method(request, timeout=timeout_s)
-
-
-def open_input(path: Path) -> io.BufferedReader:
-    try:
-        return path.open("rb")
-    except OSError as error:
-        raise BadInputError("UNREADABLE_FILE", f"Cannot read the file: {error.strerror}.") from error

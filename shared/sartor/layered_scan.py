@@ -10,6 +10,7 @@ from jaxtyping import Bool, Float, UInt8
 from sartor.categories import Category
 from sartor.errors import BadInputError
 from sartor.formats.ply import Ply, read_ply, write_ply
+from sartor.geometry.mesh import Faces, Indices
 
 NONE = 255
 SLOTS = ("visible", "hidden1", "hidden2")
@@ -24,15 +25,22 @@ class LayeredScan:
     styles: dict[Category, str] = field(default_factory=dict)
     normals: Float[np.ndarray, "N 3"] | None = None
     colours: UInt8[np.ndarray, "N 3"] | None = None
+    faces: Faces = field(default_factory=lambda: np.empty((0, 3), np.int64))
+    upright: Float[np.ndarray, "3 3"] | None = None  # its rows are the person's left, up and forwards
 
-    def to_ply(self) -> bytes:
-        """The file keeps the three outermost layers."""
+    def at(self, rows: Indices) -> LayeredScan:
+        normals, colours = (None if x is None else x[rows] for x in (self.normals, self.colours))
+        return LayeredScan(self.points[rows], self.layers[rows], self.body[rows], self.styles, normals, colours)
+
+    def to_ply(self, labels: UInt8[np.ndarray, "N K"] | None = None) -> bytes:
+        """The file keeps the three outermost layers. `labels` are a strategy's."""
         groups = (
-            (POSITION, self.points, np.float32),
+            (POSITION, self.points, self.points.dtype),
             (NORMAL, self.normals, np.float32),
             (COLOUR, self.colours, np.uint8),
             (SLOTS, self.layers, np.uint8),
             (("body",), self.body[:, None], np.uint8),
+            ([f"layer{k}" for k in range(1, 1 if labels is None else 1 + labels.shape[1])], labels, np.uint8),
         )
         vertex = {
             name: values[:, column].astype(kind)
@@ -40,7 +48,10 @@ class LayeredScan:
             if values is not None
             for column, name in enumerate(names)
         }
-        return write_ply(Ply(vertex, comments=[f"style {x.label} {style}" for x, style in self.styles.items()]))
+        comments = [f"style {x.label} {style}" for x, style in self.styles.items()]
+        if self.upright is not None:
+            comments.append(" ".join(["upright", *(f"{x:.5f}" for x in self.upright.flat)]))
+        return write_ply(Ply(vertex, self.faces, comments))
 
     @classmethod
     def from_ply(cls, data: bytes) -> LayeredScan:

@@ -17,6 +17,12 @@ class Geometry(StrEnum):
     DMTET = "dmtet"
 
 
+class HeightSource(StrEnum):
+    GUESSED = "guessed"
+    GIVEN = "given"
+    MEASURED = "measured"  # on a scan
+
+
 @dataclass(frozen=True)
 class ReconstructionOptions:
     preset: Preset = Preset.STANDARD

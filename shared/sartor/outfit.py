@@ -14,6 +14,7 @@ from jaxtyping import Float, Int, UInt8
 from sartor.body import rig
 from sartor.categories import Category
 from sartor.geometry.mesh import Faces, Indices, Points
+from sartor.options import HeightSource
 from sartor.rendering.camera import Camera
 
 MOSTLY_GUESSED = 0.1  # a photo shows about 0.4 of a garment that nothing hides
@@ -44,6 +45,7 @@ class Outfit:
     rotations: Float[np.ndarray, "J 3"]  # the pose, as rotation vectors relative to the parent
     translation: Float[np.ndarray, "3"]
     camera: Camera
+    height_source: HeightSource = HeightSource.GUESSED
 
     @property
     def height_m(self) -> float:

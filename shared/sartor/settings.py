@@ -19,6 +19,7 @@ class Settings(BaseSettings):
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("sartor"))  # downloaded and derived models
     device: str = "cpu"  # as torch names it
     parser_weights: Path | None = None  # from `sartor train parser`, in place of the shipped ones
+    layering_weights: Path | None = None  # likewise, from `sartor train layering`
     refine_with_sam: bool = False  # redraws garment edges with Segment Anything: see docs/perception.md
 
     lpips: Path | None = None  # a folder of LPIPS's two files, as the texture's perceptual loss in place of a ResNet
@@ -43,8 +44,11 @@ class Settings(BaseSettings):
     templates_address: str = "127.0.0.1:50053"
     reconstruction_address: str = "127.0.0.1:50054"
     guidance_address: str = "127.0.0.1:50055"
+    layering_address: str = "127.0.0.1:50056"
+    fitting_address: str = "127.0.0.1:50057"
 
-    max_upload_bytes: PositiveInt = 50_000_000
+    max_upload_bytes: PositiveInt = 50_000_000  # of a photo or a motion clip
+    max_mesh_bytes: PositiveInt = 1_000_000_000  # of a scan or an outfit
     upload_lifetime_s: PositiveFloat = 3600
     concurrent_jobs: PositiveInt = 1
     stage_timeout_s: PositiveFloat = 1800  # long, because a first call may download models
@@ -54,6 +58,7 @@ class Settings(BaseSettings):
         "home",
         "cache",
         "parser_weights",
+        "layering_weights",
         "lpips",
         "compact_cloth_diffusion",
         "compact_human_diffusion",

@@ -63,7 +63,7 @@ FINE = (4, 5)
 
 def strategy_labels(scan: LayeredScan, strategy: int) -> UInt8[np.ndarray, "N layers"]:
     """Hair, shoes and hosiery are looked through. A garment without a style takes its category's usual one."""
-    number = np.zeros(256, np.int64)
+    number = np.zeros(256, np.int8)
     for category, usual in OF_CATEGORY.items():
         number[category] = GARMENTS.index(OF_STYLE.get(scan.styles.get(category, ""), usual))
     cloth = number[scan.layers]
@@ -72,5 +72,7 @@ def strategy_labels(scan: LayeredScan, strategy: int) -> UInt8[np.ndarray, "N la
         return (cloth * among)[np.arange(len(cloth)), among.argmax(1)]
 
     worn, lower = cloth > 0, cloth >= FIRST_LOWER
-    found = _Worn(scan.body, first(worn), first(worn & (worn.cumsum(1) == 2)), first(worn & ~lower), first(lower))
+    found = _Worn(
+        scan.body, first(worn), first(worn & (worn.cumsum(1, np.int8) == 2)), first(worn & ~lower), first(lower)
+    )
     return np.stack([layer.read(found) for layer in STRATEGIES[strategy]], 1).astype(np.uint8)

@@ -6,6 +6,7 @@ from sartor.guidance.queries import Model
 from sartor.observation import BACKGROUND
 from sartor.options import Geometry, Preset, ReconstructionOptions
 from sartor.settings import Settings
+from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_guidance.scorer import Scorers
 from sartor_reconstruction.pipeline import Reconstructor
 from sartor_templates.fitting import fit_templates
@@ -20,7 +21,7 @@ def test_cuda_draws_the_figure_that_the_cpu_does(body, photo, observation, label
     for device in ("cpu", "cuda"):
         templates = fit_templates(body, observation, options, device)
         reconstructor = Reconstructor.of(Settings(device=device), Scorers(Settings(device=device)))
-        drawn.append(labels_of(reconstructor.reconstruct(photo, observation, templates, options)))
+        drawn.append(labels_of(reconstructor.reconstruct(PhotoEvidence(photo, observation), templates, options)))
     assert (drawn[0] != drawn[1]).sum() < 0.03 * (observation.labels != BACKGROUND).sum()
 
 

@@ -12,6 +12,7 @@ from sartor.observation import BACKGROUND
 from sartor.options import Geometry, Preset, ReconstructionOptions
 from sartor.rendering.pictures import picture, sample
 from sartor.settings import Settings
+from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_guidance.scorer import Scorers
 from sartor_reconstruction.descent import Descent
 from sartor_reconstruction.pipeline import Reconstructor
@@ -51,7 +52,7 @@ def hooded(observation, truth):
 
 @pytest.fixture(scope="module")
 def outfit(reconstructor, photo, hooded, templates):
-    return reconstructor.reconstruct(photo, hooded, templates, DMTET)
+    return reconstructor.reconstruct(PhotoEvidence(photo, hooded), templates, DMTET)
 
 
 def test_the_band_does_not_fold_over(templates):
@@ -64,7 +65,9 @@ def test_the_band_does_not_fold_over(templates):
 def test_it_grows_a_hood_that_template_surfaces_cannot(
     reconstructor, photo, observation, hooded, templates, outfit, labels_of
 ):
-    plain = reconstructor.reconstruct(photo, hooded, templates, replace(DMTET, geometry=Geometry.TEMPLATE))
+    plain = reconstructor.reconstruct(
+        PhotoEvidence(photo, hooded), templates, replace(DMTET, geometry=Geometry.TEMPLATE)
+    )
     hood = (hooded.labels == Category.TOP) & (observation.labels != Category.TOP)
     assert (
         (labels_of(outfit)[hood] == Category.TOP).mean() > 0.8 > 0.5 > (labels_of(plain)[hood] == Category.TOP).mean()
@@ -127,7 +130,9 @@ def test_the_paper_preset_asks_both_full_priors_in_both_stages(full_priors, phot
     scorers, few = Scorers(settings), Descent(2, 1e-3)
     reconstructor = Reconstructor.of(settings, lambda queries: asked.extend(queries) or scorers(queries))
     schedule = replace(paper, dmtet=few, texture=few)
-    outfit = reconstructor.reconstruct(photo, observation, templates, ReconstructionOptions(), schedule=schedule)
+    outfit = reconstructor.reconstruct(
+        PhotoEvidence(photo, observation), templates, ReconstructionOptions(), schedule=schedule
+    )
 
     kinds = {(x.model.name, "normal map" in x.prompt, "mannequin" in x.prompt) for x in asked}
     assert kinds == {
@@ -148,7 +153,9 @@ def test_a_priors_gradient_reaches_cloth_and_limbs_but_never_the_torso(photo, ob
         schedule = replace(
             SCHEDULES[Preset.PREVIEW], template=Descent(1), texture=Descent(6, 1e-2), cloth_prior=20, human_prior=20
         )
-        return Reconstructor.of(Settings(), guide).reconstruct(photo, observation, templates, DMTET, schedule=schedule)
+        return Reconstructor.of(Settings(), guide).reconstruct(
+            PhotoEvidence(photo, observation), templates, DMTET, schedule=schedule
+        )
 
     plain, pushed = reddening(0), reddening(1)
     redness = [[np.diff(layer.texture.mean((0, 1))[1::-1])[0] for layer in x.layers] for x in (plain, pushed)]

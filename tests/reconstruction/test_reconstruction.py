@@ -9,6 +9,7 @@ from sartor.observation import BACKGROUND
 from sartor.options import Preset, ReconstructionOptions
 from sartor.rendering.pictures import sample
 from sartor.sample import COLOURS
+from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_reconstruction.texture.baking import baked
 from sartor_reconstruction.texture.projection import Projector
 from sartor_templates.fitting import fit_templates
@@ -16,8 +17,8 @@ from sartor_templates.fitting import fit_templates
 
 @pytest.fixture(scope="module")
 def run(reconstructor):
-    return lambda *inputs, **options: reconstructor.reconstruct(
-        *inputs, ReconstructionOptions(Preset.PREVIEW, **options)
+    return lambda photo, observation, templates, **options: reconstructor.reconstruct(
+        PhotoEvidence(photo, observation), templates, ReconstructionOptions(Preset.PREVIEW, **options)
     )
 
 
@@ -41,7 +42,7 @@ def outfit(run, photo, observation, templates):
 
 
 def test_reconstruction_improves_on_the_templates(reconstructor, photo, templates, observation, labels_of):
-    outfit = reconstructor.reconstruct(photo, observation, templates, ReconstructionOptions())
+    outfit = reconstructor.reconstruct(PhotoEvidence(photo, observation), templates, ReconstructionOptions())
     before, after = ((labels_of(x) != observation.labels).sum() for x in (templates, outfit))
     assert after < 0.85 * before
     assert after < 0.06 * (observation.labels != BACKGROUND).sum()

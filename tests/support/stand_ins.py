@@ -127,8 +127,8 @@ class Reconstruction(StandIn):
         return (reconstruction_pb2.ReconstructResponse(progress=fraction) for fraction in self.run(work, context))
 
 
-class Guidance(StandIn):
-    """The stand-in for reconstruction never calls it."""
+class Idle(StandIn):
+    """For the services that no stand-in job calls."""
 
     grpc_names = ()
 

@@ -1,8 +1,10 @@
 """One layer's finished texture."""
 
 from dataclasses import replace
+from typing import Protocol, runtime_checkable
 
 import numpy as np
+from jaxtyping import Float
 
 from sartor.body.base_layer import BASE_COLOUR, base_layer
 from sartor.categories import Category
@@ -10,15 +12,26 @@ from sartor.geometry.mesh import blurred
 from sartor.outfit import Layer
 from sartor_reconstruction.texture.atlas import Atlas, spread
 from sartor_reconstruction.texture.fabric import Colours, fabric
-from sartor_reconstruction.texture.projection import Projector, View
+from sartor_reconstruction.texture.projection import View
 
 UNSEEN_COLOURS = {Category.BODY: BASE_COLOUR, Category.HAIR: (58, 44, 36)}  # for a layer that is wholly guessed
 SEAM_WIDTH = 0.015  # metres over which the photo's shading fades into the completion
 
 
-def baked(layer: Layer, projector: Projector, random: np.random.Generator) -> Layer:
-    atlas = projector.atlas(layer)
-    view, usual = projector.view(layer, atlas), projector.usual_colour(layer.category)
+@runtime_checkable
+class Painter(Protocol):
+    """The input's colours on one outfit."""
+
+    def atlas(self, layer: Layer) -> Atlas: ...
+
+    def view(self, layer: Layer, atlas: Atlas) -> View: ...
+
+    def usual_colour(self, category: Category) -> Float[np.ndarray, "3"] | None: ...
+
+
+def baked(layer: Layer, painter: Painter, random: np.random.Generator) -> Layer:
+    atlas = painter.atlas(layer)
+    view, usual = painter.view(layer, atlas), painter.usual_colour(layer.category)
     if usual is None:
         usual = np.array(UNSEEN_COLOURS.get(layer.category, (48, 50, 58)), np.float32)
     if layer.category is Category.BODY:

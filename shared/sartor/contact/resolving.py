@@ -9,7 +9,7 @@ from sartor.body import rig
 from sartor.contact import kernels
 from sartor.contact.finding import ContactFinder
 from sartor.geometry.mesh import Points, Scalars
-from sartor.outfit import Outfit
+from sartor.outfit import Layer, Outfit
 
 SWEEPS = 6  # between searches for contacts
 FLESH = 0.1  # how readily the body gives way, against 1 for cloth
@@ -18,10 +18,8 @@ FLESH = 0.1  # how readily the body gives way, against 1 for cloth
 def untangled(outfit: Outfit, rounds: int = 10) -> Outfit:
     """Frees the rest pose and then the photo's pose, whose corrections go into each layer's morph."""
     outfit = nested(outfit, rounds)
-    body = outfit.layers[0]
     finder = ContactFinder(outfit.layers)
-    mobility = np.ones(len(finder.layer))
-    mobility[finder.layer == 0] = FLESH * (1 - rig.share(body.weights, "head", "left_hand", "right_hand"))
+    mobility = mobility_of(finder, outfit.layers[0])
     posed = np.vstack([outfit.posed(layer) for layer in outfit.layers])
     moves = separated(finder, posed, mobility, rounds) - posed
     layers = []
@@ -30,6 +28,12 @@ def untangled(outfit: Outfit, rounds: int = 10) -> Outfit:
         unposed = torch.linalg.solve(outfit.skinning(layer)[..., :3], move).numpy()
         layers.append(replace(layer, morph=layer.morph + unposed))
     return replace(outfit, layers=tuple(layers))
+
+
+def mobility_of(finder: ContactFinder, body: Layer) -> Scalars:
+    mobility = np.ones(len(finder.layer))
+    mobility[finder.layer == 0] = FLESH * (1 - rig.share(body.weights, "head", "left_hand", "right_hand"))
+    return mobility
 
 
 def nested(outfit: Outfit, rounds: int) -> Outfit:

@@ -11,7 +11,7 @@ from scipy.spatial.transform import Rotation
 
 from sartor.body import rig
 from sartor.contact.finding import GAP, ContactFinder
-from sartor.contact.resolving import FLESH, separated
+from sartor.contact.resolving import FLESH, mobility_of, separated
 from sartor.drape import kernels
 from sartor.drape.creases import Creases
 from sartor.drape.fabric import Fabric, edge_lengths, hinges
@@ -37,8 +37,7 @@ def drape(outfit: Outfit, fabrics: Mapping[int, Fabric], posing: int = 15, settl
     is_cloth = np.isin(finder.layer, list(fabrics))
     rest = separated(finder, np.vstack([x.vertices for x in layers]), (finder.layer > 0).astype(float), 4)
     cloth = _Cloth.of(outfit, fabrics, finder, rest)
-    mobility, hold = np.ones(len(rest)), np.full(len(rest), FOLLOWING)
-    mobility[finder.layer == 0] = FLESH * (1 - rig.share(layers[0].weights, "head", "left_hand", "right_hand"))
+    mobility, hold = mobility_of(finder, layers[0]), np.full(len(rest), FOLLOWING)
     for number, fabric in fabrics.items():
         hold[finder.layer == number] = fabric.hold
     averaging = sparse.diags_array(1.0 * (mobility > 0)) @ finder.averaging

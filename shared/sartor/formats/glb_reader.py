@@ -13,11 +13,13 @@ from sartor.body import rig
 from sartor.categories import Category
 from sartor.errors import BadInputError
 from sartor.formats.glb import COMPONENT_TYPES, FORMAT_VERSION, SHAPES
+from sartor.options import HeightSource
 from sartor.outfit import Layer, Outfit
 from sartor.rendering.camera import Camera
 
 DTYPES = {number: name for name, number in COMPONENT_TYPES.items()} | {5123: "uint16"}
 WIDTHS = {name: width for width, name in SHAPES.items()}
+LARGEST = 10.0  # metres
 CATEGORIES = {category.label: category for category in Category}
 
 
@@ -26,8 +28,25 @@ def read_glb(data: bytes) -> Outfit:
         raise _refusal("it is not a GLB file")
     try:
         return _Document(data).outfit()
-    except (ValueError, LookupError, TypeError, AttributeError, OSError, struct.error) as error:
+    except (
+        ValueError,
+        LookupError,
+        TypeError,
+        AttributeError,
+        OSError,
+        struct.error,
+        Image.DecompressionBombError,
+    ) as error:
         raise _refusal(f"it is damaged ({type(error).__name__}: {error})") from None
+
+
+def animation_seconds(data: bytes) -> float:
+    """Of a file that `read_glb` accepts; 0 if it has no animation."""
+    tree = _Document(data).tree
+    try:
+        return float(tree["accessors"][tree["animations"][0]["samplers"][0]["input"]]["max"][0])
+    except (LookupError, TypeError, ValueError):
+        return 0.0
 
 
 def _refusal(cause: str) -> BadInputError:
@@ -39,15 +58,17 @@ class _Document:
         total, text_length = struct.unpack_from("<II", data, 8)
         if total != len(data):
             raise _refusal(f"it declares {total} bytes and holds {len(data)}")
-        self._tree, self._binary = json.loads(data[20 : 20 + text_length]), memoryview(data)[28 + text_length :]
+        self.tree, self._binary = json.loads(data[20 : 20 + text_length]), memoryview(data)[28 + text_length :]
 
     def outfit(self) -> Outfit:
-        extras, nodes = self._tree["asset"].get("extras", {}), self._tree.get("nodes", [])
+        extras, nodes = self.tree["asset"].get("extras", {}), self.tree.get("nodes", [])
         if "format_version" not in extras:
             raise _refusal("another program made it")
         if extras["format_version"] != FORMAT_VERSION:
             raise _refusal(f"its format version is {extras['format_version']}, and this release reads {FORMAT_VERSION}")
-        skin = self._tree["skins"][0]
+        if "garment" in extras:
+            raise _refusal("it is a garment alone, which has no body to be fitted from")
+        skin = self.tree["skins"][0]
         bones = [nodes[joint] for joint in skin["joints"]]
         if tuple(bone["name"] for bone in bones) != rig.JOINT_NAMES:
             raise _refusal("its skeleton is not Sartor's")
@@ -57,13 +78,20 @@ class _Document:
         layers = tuple(self._layer(node, about) for node, about in zip(meshes, extras["layers"], strict=True))
         if layers[0].category is not Category.BODY:
             raise _refusal("its first layer is not the body")
+        if len({layer.category for layer in layers}) < len(layers):
+            raise _refusal("it has two layers of one category")
+        if not all(len(x.faces) and np.abs(x.vertices).max() + np.abs(x.morph).max() < LARGEST for x in layers):
+            raise _refusal("a layer is empty, or far larger than a person")
         camera = self._camera([node for node in nodes if "camera" in node].pop(), *extras["photo_size"])
-        return Outfit(layers, joints, rotations, np.array(bones[0]["translation"]) - joints[0], camera)
+        translation = np.array(bones[0]["translation"]) - joints[0]
+        return Outfit(
+            layers, joints, rotations, translation, camera, HeightSource(extras.get("height_source", "guessed"))
+        )
 
     def _layer(self, node: dict[str, Any], about: dict[str, Any]) -> Layer:
         if (label := node["extras"]["category"]) not in CATEGORIES:
             raise _refusal(f"{label!r} is not one of the categories {', '.join(CATEGORIES)}")
-        (primitive,) = self._tree["meshes"][node["mesh"]]["primitives"]
+        (primitive,) = self.tree["meshes"][node["mesh"]]["primitives"]
         names = ("POSITION", "JOINTS_0", "WEIGHTS_0", "TEXCOORD_0")
         position, bones, shares, uv = (self._rows(primitive["attributes"][name]) for name in names)
         morph, corners = (
@@ -88,25 +116,25 @@ class _Document:
         )
 
     def _texture(self, material: int) -> np.ndarray | None:
-        if not (slot := self._tree["materials"][material]["pbrMetallicRoughness"].get("baseColorTexture")):
+        if not (slot := self.tree["materials"][material]["pbrMetallicRoughness"].get("baseColorTexture")):
             return None
-        image = self._tree["images"][self._tree["textures"][slot["index"]]["source"]]
+        image = self.tree["images"][self.tree["textures"][slot["index"]]["source"]]
         return np.array(Image.open(io.BytesIO(self._view(image["bufferView"])), formats=("JPEG", "PNG")).convert("RGB"))
 
     def _camera(self, node: dict[str, Any], width: int, height: int) -> Camera:
         to_world = np.eye(4)
         to_world[:3] = np.c_[Rotation.from_quat(node["rotation"]).as_matrix(), node["translation"]]
-        field_of_view = self._tree["cameras"][node["camera"]]["perspective"]["yfov"]
+        field_of_view = self.tree["cameras"][node["camera"]]["perspective"]["yfov"]
         return Camera.centred(to_world, float(height / 2 / np.tan(field_of_view / 2)), width, height)
 
     def _view(self, number: int) -> memoryview:
-        view = self._tree["bufferViews"][number]
+        view = self.tree["bufferViews"][number]
         return self._binary[view.get("byteOffset", 0) :][: view["byteLength"]]
 
     def _rows(self, number: int) -> np.ndarray:
-        accessor = self._tree["accessors"][number]
+        accessor = self.tree["accessors"][number]
         kind, shape = np.dtype(DTYPES[accessor["componentType"]]), (accessor["count"], WIDTHS[accessor["type"]])
-        stride = self._tree["bufferViews"][accessor["bufferView"]].get("byteStride", kind.itemsize * shape[1])
+        stride = self.tree["bufferViews"][accessor["bufferView"]].get("byteStride", kind.itemsize * shape[1])
         view, offset = self._view(accessor["bufferView"]), accessor.get("byteOffset", 0)
         rows: np.ndarray = np.ndarray(shape, kind, view, offset, (stride, kind.itemsize)).copy()
         if not np.isfinite(rows).all():

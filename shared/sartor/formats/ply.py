@@ -27,6 +27,8 @@ class Ply:
     def colours(self) -> UInt8[np.ndarray, "V 3"] | None:
         if (values := self.columns("red", "green", "blue")) is None:
             return None
+        if values.dtype == np.uint8:
+            return values
         white = 1 if values.dtype.kind == "f" else np.iinfo(values.dtype).max
         return np.round(np.nan_to_num(values / white).clip(0, 1) * 255).astype(np.uint8)
 
@@ -76,7 +78,10 @@ def _parsed(data: bytes) -> Ply:
         runs = list(reader.runs(count, properties))
         if name == "vertex":
             scalars = (x for x in properties if x.length_kind is None)
-            vertex = {x.name: np.concatenate([[], *(run[x.name] for run in runs)]).astype(x.kind) for x in scalars}
+            vertex = {
+                x.name: np.concatenate([np.empty(0, x.kind), *(run[x.name].astype(x.kind) for run in runs)])
+                for x in scalars
+            }
         elif name == "face":
             corners = "vertex_index" if any(x.name == "vertex_index" for x in properties) else "vertex_indices"
             for polygons in (run[corners] for run in runs):
@@ -94,7 +99,7 @@ class _Reader:
 
     def __init__(self, body: bytes, encoding: str) -> None:
         self._order, self._text, self._offset = ORDERS[encoding], encoding == "ascii", 0
-        self._body = np.array(body.split(), float).tobytes() if self._text else body
+        self._body = np.fromstring(body, sep=" ").tobytes() if self._text else body
 
     def runs(self, count: int, properties: list[_Property]) -> Iterator[np.ndarray]:
         """Rows, in runs whose lists have equal lengths: a file of triangles alone is read in a few steps."""

@@ -94,21 +94,34 @@ def usual(category: Category) -> Values:
     return {name: span.usual for name, span in (CUTS[category] | EASES[category]).items()}
 
 
+# From the least cloth to the most.
+STYLES = {
+    Category.TOP: ("tank top", "t-shirt", "long shirt"),
+    Category.OUTER: ("vest", "jacket", "coat"),
+    Category.PANTS: ("shorts", "long pants"),
+    Category.SKIRT: ("mini skirt", "midi skirt", "maxi skirt"),
+    Category.DRESS: ("mini dress", "midi dress", "maxi dress"),
+    Category.SHOES: ("shoes", "boots"),
+    Category.HOSIERY: ("socks", "stockings"),
+    Category.HAIR: ("short hair", "long hair"),
+}
+
+
 def style(category: Category, values: Values) -> str:
     """The finer name that follows from the cut."""
     match category:
         case Category.TOP:
-            return "long shirt" if values["sleeve"] > ELBOW else "t-shirt" if values["sleeve"] > 0.04 else "tank top"
+            longer = [values["sleeve"] > 0.04, values["sleeve"] > ELBOW]
         case Category.OUTER:
-            return "vest" if values["sleeve"] < 0.04 else "coat" if values["hem"] < 0.72 else "jacket"
+            longer = [values["sleeve"] >= 0.04, values["sleeve"] >= 0.04 and values["hem"] < 0.72]
         case Category.PANTS:
-            return "shorts" if values["hem"] > 0.42 else "long pants"
+            longer = [values["hem"] <= 0.42]
         case Category.SKIRT | Category.DRESS:
-            length = "mini" if values["hem"] > 0.58 else "midi" if values["hem"] > 0.22 else "maxi"
-            return f"{length} {category.label}"
+            longer = [values["hem"] <= 0.58, values["hem"] <= 0.22]
         case Category.SHOES:
-            return "boots" if values["shaft"] > 0.14 else "shoes"
+            longer = [values["shaft"] > 0.14]
         case Category.HOSIERY:
-            return "stockings" if values["shaft"] > KNEE else "socks"
+            longer = [values["shaft"] > KNEE]
         case _:
-            return "long hair" if values["back"] < NECK else "short hair"
+            longer = [values["back"] < NECK]
+    return STYLES[category][sum(longer)]

@@ -18,10 +18,16 @@ def category_to_message(category: Category) -> types_pb2.Category.ValueType:
     return next(number for number, known in _CATEGORIES.items() if known == category)
 
 
-def category_from_message(number: types_pb2.Category.ValueType) -> Category:
+def category_from_message(number: int) -> Category:
     if number not in _CATEGORIES:
         raise _invalid(f"{number} is not a category.")
-    return _CATEGORIES[number]
+    return _CATEGORIES[types_pb2.Category.ValueType(number)]
+
+
+def category_named(label: str) -> Category:
+    if label.upper() not in Category.__members__:
+        raise _invalid(f"{label[:40]!r} is not one of the categories {', '.join(x.label for x in Category)}.")
+    return Category[label.upper()]
 
 
 def options_to_message(options: ReconstructionOptions) -> types_pb2.ReconstructionOptions:

@@ -9,7 +9,7 @@ import grpc
 from sartor.settings import Settings
 
 ORCHESTRATOR = "orchestrator"
-STAGES = ("perception", "templates", "reconstruction")
+STAGES = ("perception", "layering", "templates", "reconstruction", "fitting")
 SERVICES = (ORCHESTRATOR, *STAGES, "guidance")
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor, wait
+from typing import ClassVar
 
 import grpc
 
@@ -17,11 +18,13 @@ Progress = Callable[[float], None]
 
 
 class Stage(Service):
+    # Models are not thread-safe, and torch keeps a thread pool for each thread that calls it.
+    threads: ClassVar[int] = 1
+
     def __init__(self, settings: Settings, *, embedded: bool) -> None:
         self.settings = settings
         self._blobs = Blobs.open(settings)
-        # One thread: models are not thread-safe, and torch keeps a thread pool for each thread that calls it.
-        self._compute = ThreadPoolExecutor(1, thread_name_prefix=type(self).__name__)
+        self._compute = ThreadPoolExecutor(self.threads, thread_name_prefix=type(self).__name__)
 
     def load_models(self) -> object:
         """Loads what `work` would otherwise load on first use."""

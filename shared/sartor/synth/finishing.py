@@ -177,7 +177,7 @@ def _locks(design: Design, chart: Chart, random: np.random.Generator) -> Scalars
     x, y, z, _ = chart.T
     angle = np.arctan2(x, z - 0.045) + random.uniform(0, 0.1) * np.sin(y * random.uniform(30, 70))
     locks = sum(np.sin(count * angle + random.uniform(0, 7) + 8 * y * random.normal()) for count in (5, 8, 13, 17))
-    lift = 0.001 + random.uniform(0.0005, 0.002) * (locks + 4) * ramp(y, 1.71, 1.6)
+    lift = 0.001 + design.wrinkling * random.uniform(0.0005, 0.002) * (locks + 4) * ramp(y, 1.71, 1.6)
     if "bun" in design.details:
         centre = np.array([0, random.uniform(1.58, 1.68), -0.035])
         lift += 0.055 * ramp(np.linalg.norm(chart[:, :3] - centre, axis=1), 0.06, 0.02)

@@ -16,6 +16,7 @@ from sartor.synth.subjects import Subject
 
 # Yaw and pitch in degrees: a ring, a higher ring and one overhead. None looks up at the soles.
 VIEWPOINTS = (*((45 * k, 0) for k in range(8)), *((22 + 90 * k, 35) for k in range(4)), (0, 85))
+FROM_BELOW = ((45, -15), (165, -15), (285, -15), (0, -80))  # as a hand-held scanner, or an artist's mesh, has them
 DISTANCE, BASELINE = 2.2, 0.3  # metres from the person, and between camera and projector
 GRAZING = (0.15, 0.4)  # cosines of incidence at which every point is lost, and at which none is
 BENEATH = 0.08  # metres within which a layer counts as under a point
@@ -27,7 +28,8 @@ def scan(subject: Subject, seed: int, count: int = 50_000, noise: float | None =
     random, scene = np.random.default_rng([subject.seed, seed, 4]), subject.scene
     noise = random.uniform(0.0003, 0.0015) if noise is None else noise
     spacing, heading = np.sqrt(1.5 / count), random.uniform(0, 45)
-    shots = [_shot(scene, yaw + heading, pitch, 1.1 * spacing, random) for yaw, pitch in VIEWPOINTS]
+    viewpoints = VIEWPOINTS if subject.draped else (*VIEWPOINTS[::2], *FROM_BELOW)
+    shots = [_shot(scene, yaw + heading, pitch, 1.1 * spacing, random) for yaw, pitch in viewpoints]
     points, normals, sides, rays, layer, uv = (np.concatenate(arrays) for arrays in zip(*shots, strict=True))
     # Overlapping shots are merged to one density, as a scanner's software does.
     order = random.permutation(len(points))

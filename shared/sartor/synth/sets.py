@@ -38,12 +38,19 @@ def load_motions(body: BodyModel, *clips: Path) -> list[Motion]:
 
 
 def write_set(
-    folder: Path, count: int, seed: int, photos: int, clips: Sequence[Path], model_cache: Path, workers: int
+    folder: Path,
+    count: int,
+    seed: int,
+    photos: int,
+    clips: Sequence[Path],
+    model_cache: Path,
+    workers: int,
+    draped: bool = True,
 ) -> Iterator[str]:
     """Yields each subject's name when it is on disk, those of earlier runs first."""
     load_motions(load_body(model_cache), *clips)  # a bad clip is refused before anything is written
     digests = [hashlib.sha256(path.read_bytes()).hexdigest() for path in clips]
-    _claim(folder, {"seed": seed, "photos": photos, "clips": digests})
+    _claim(folder, {"seed": seed, "photos": photos, "clips": digests} | ({} if draped else {"draped": False}))
     missing = []
     for number in range(seed * SEEDS_A_SET, seed * SEEDS_A_SET + count):
         if (folder / "subjects" / f"{_name(number)}.json").exists():
@@ -52,7 +59,9 @@ def write_set(
             missing.append(number)
     pool = ProcessPoolExecutor(workers, multiprocessing.get_context("spawn"), cv2.setNumThreads, (0,))
     try:
-        for done in as_completed([pool.submit(_write_subject, folder, x, photos, clips, model_cache) for x in missing]):
+        for done in as_completed(
+            [pool.submit(_write_subject, folder, x, photos, clips, model_cache, draped) for x in missing]
+        ):
             yield done.result()
     finally:
         pool.shutdown(cancel_futures=True)
@@ -92,7 +101,7 @@ def _claim(folder: Path, manifest: dict[str, Any]) -> None:
     if (folder / MANIFEST).exists():
         if (folder / MANIFEST).read_text() != text:
             raise BadInputError(
-                "BAD_OUTPUT", f"{folder} holds a set made with another seed, number of photos or clips."
+                "BAD_OUTPUT", f"{folder} holds a set made with another seed, number of photos, clips or drape."
             )
     elif folder.exists() and any(folder.iterdir()):
         raise BadInputError("BAD_OUTPUT", f"{folder} is not empty, and is not a synthetic set.")
@@ -101,9 +110,9 @@ def _claim(folder: Path, manifest: dict[str, Any]) -> None:
         (folder / MANIFEST).write_text(text)
 
 
-def _write_subject(folder: Path, seed: int, photos: int, clips: Sequence[Path], model_cache: Path) -> str:
+def _write_subject(folder: Path, seed: int, photos: int, clips: Sequence[Path], model_cache: Path, draped: bool) -> str:
     body = load_body(model_cache)
-    subject = make_subject(body, seed, motions=load_motions(body, *clips))
+    subject = make_subject(body, seed, motions=load_motions(body, *clips), draped=draped)
     for name, data in subject_files(body, subject, photos).items():
         draft = (folder / name).with_suffix(".part")
         draft.parent.mkdir(exist_ok=True)

@@ -20,6 +20,8 @@ from sartor.motion.retargeting import Motion
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
 from sartor.rendering.pictures import sample
+from sartor.contact.resolving import untangled
+from sartor.synth import moulding
 from sartor.synth.clearing import cleared
 from sartor.synth.complexion import complexion
 from sartor.synth.dyeing import Panels, dyed
@@ -41,6 +43,7 @@ class Subject:
     angles: Angles  # as `body.pose` takes them, with no heading
     keypoints: Float[np.ndarray, "K 3"]  # in the order of KEYPOINT_JOINTS
     panels: tuple[Panels, ...]  # of each layer but the body
+    draped: bool = True
 
     @property
     def designs(self) -> list[Design]:
@@ -69,26 +72,32 @@ class Subject:
         return other
 
 
-def make_subject(body: BodyModel, seed: int, pose_seed: int = 0, motions: Sequence[Motion] = ()) -> Subject:
+def make_subject(
+    body: BodyModel, seed: int, pose_seed: int = 0, motions: Sequence[Motion] = (), draped: bool = True
+) -> Subject:
     """Another `pose_seed` gives the same person and clothes in another pose. `motions` add poses to the built-in."""
     random = np.random.default_rng([seed, 0, 0])
     stance = random_stance(np.random.default_rng([seed, pose_seed, 1]), motions)
     shape = (random.normal(size=SHAPES) * random.uniform(0.7, 1.25)).clip(-2.8, 2.8)
     height = np.clip(random.normal(1.71, 0.095), 1.5, 2.0)
     tailor, joints = Tailor(body, shape), shaped(body.joint_basis, shape)
-    garments = [sewn(tailor, design, stance.seated, random) for design in random_designs(random)]
+    designs = random_designs(random) if draped else moulding.moulded_designs(random_designs(random), random)
+    garments = [sewn(tailor, design, stance.seated, random) for design in designs]
+    if not draped:
+        garments, stance = [moulding.moulded(x, random) for x in garments], moulding.with_arms_out(stance, random)
     thick = any(garment.design.category is Category.OUTER for garment in garments)
     angles = cleared(stance, tailor.bare(), joints, body.vertex_basis[0], 0.03 if thick else 0.016).astype(np.float32)
     layers = (tailor.bare(), *(garment.layer for garment in garments))
     camera = Camera.orbiting(layers[0].vertices, 0, (512, 768))
     outfit = Outfit(layers, joints, pose.rotations(torch.from_numpy(angles)).numpy(), np.zeros(3), camera)
 
-    outfit = drape(outfit, {number: x.fabric for number, x in enumerate(garments, 1) if x.fabric})
+    fabrics = {number: x.fabric for number, x in enumerate(garments, 1) if x.fabric}
+    outfit = drape(outfit, fabrics) if draped else untangled(outfit, rounds=5)
     fine = (finished(outfit, layer, x, random) for layer, x in zip(outfit.layers[1:], garments, strict=True))
     outfit = replace(outfit, layers=(outfit.layers[0], *fine)).grounded().scaled(float(height / HEIGHT))
     keypoints = _keypoints(outfit, shaped(body.keypoint_basis, shape) * height / HEIGHT)
     panels = tuple(map(Panels.of, garments))
-    return Subject(seed, outfit, shape, stance.name, angles, keypoints, panels).redyed(body, 0)
+    return Subject(seed, outfit, shape, stance.name, angles, keypoints, panels, draped).redyed(body, 0)
 
 
 def _keypoints(outfit: Outfit, at_rest: Points) -> Points:

@@ -165,16 +165,19 @@ class ReconstructOutfitRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     PHOTO_FIELD_NUMBER: _builtins.int
+    SCAN_FIELD_NUMBER: _builtins.int
     OPTIONS_FIELD_NUMBER: _builtins.int
     RENDER_SHEET_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
     photo: _builtins.str
     """The name that `UploadPhoto` returned."""
+    scan: _builtins.str
+    """A scan's name."""
     render_sheet: _builtins.bool
     """Whether to draw a picture of the outfit from several sides too."""
     request_id: _builtins.str
     """Makes the call safe to repeat: until that job is deleted, the same id returns the same job.
-    The same id with another image or other options is refused. At most 128 characters; a UUID suits.
+    The same id with another file or other options is refused. At most 128 characters; a UUID suits.
     """
     @_builtins.property
     def options(self) -> _types_pb2.ReconstructionOptions:
@@ -184,21 +187,24 @@ class ReconstructOutfitRequest(_message.Message):
         self,
         *,
         photo: _builtins.str = ...,
+        scan: _builtins.str = ...,
         options: _types_pb2.ReconstructionOptions | None = ...,
         render_sheet: _builtins.bool = ...,
         request_id: _builtins.str = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "photo", b"photo", "scan", b"scan", "source", b"source"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "photo", b"photo", "render_sheet", b"render_sheet", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "photo", b"photo", "render_sheet", b"render_sheet", "request_id", b"request_id", "scan", b"scan", "source", b"source"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
-    def WhichOneof(self, oneof_group: _Never) -> None: ...
+    _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["photo", "scan"]  # noqa: Y015
+    _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType_source) -> _WhichOneofReturnType_source | None: ...
 
 Global___ReconstructOutfitRequest: _TypeAlias = ReconstructOutfitRequest  # noqa: Y015
 
 @_typing.final
-class ReconstructOutfitMetadata(_message.Message):
-    """The progress of a `ReconstructOutfit` operation."""
+class JobMetadata(_message.Message):
+    """The progress of an operation."""
 
     DESCRIPTOR: _descriptor.Descriptor
 
@@ -238,7 +244,7 @@ class ReconstructOutfitMetadata(_message.Message):
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
-Global___ReconstructOutfitMetadata: _TypeAlias = ReconstructOutfitMetadata  # noqa: Y015
+Global___JobMetadata: _TypeAlias = JobMetadata  # noqa: Y015
 
 @_typing.final
 class StageProgress(_message.Message):
@@ -250,7 +256,7 @@ class StageProgress(_message.Message):
     PROGRESS_FIELD_NUMBER: _builtins.int
     DURATION_FIELD_NUMBER: _builtins.int
     stage: _builtins.str
-    """The service that runs it: `perception`, `templates` or `reconstruction`."""
+    """The service that runs it: `perception`, `layering`, `templates`, `reconstruction` or `fitting`."""
     progress: _builtins.float
     """From 0 to 1."""
     @_builtins.property
@@ -417,3 +423,491 @@ class DeleteOutfitRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteOutfitRequest: _TypeAlias = DeleteOutfitRequest  # noqa: Y015
+
+@_typing.final
+class UploadOutfitRequest(_message.Message):
+    """One part of an upload."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHUNK_FIELD_NUMBER: _builtins.int
+    chunk: _builtins.bytes
+    """The next bytes of the GLB. A message must stay under gRPC's limit of 4 MiB."""
+    def __init__(
+        self,
+        *,
+        chunk: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadOutfitRequest: _TypeAlias = UploadOutfitRequest  # noqa: Y015
+
+@_typing.final
+class TryOnRequest(_message.Message):
+    """The request of `TryOn`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PERSON_FIELD_NUMBER: _builtins.int
+    WEAR_FIELD_NUMBER: _builtins.int
+    TUCK_FIELD_NUMBER: _builtins.int
+    person: _builtins.str
+    """The outfit of the person to dress. It is not changed."""
+    tuck: _builtins.bool
+    """Whether the top goes into the pants or skirt. Otherwise a new top, or a top over a new waistband, hangs out."""
+    @_builtins.property
+    def wear(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Wear]:
+        """What to put on. A garment replaces those that it is not worn with, and a later one an earlier one."""
+
+    def __init__(
+        self,
+        *,
+        person: _builtins.str = ...,
+        wear: _abc.Iterable[_types_pb2.Wear] | None = ...,
+        tuck: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["person", b"person", "tuck", b"tuck", "wear", b"wear"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TryOnRequest: _TypeAlias = TryOnRequest  # noqa: Y015
+
+@_typing.final
+class TryOnResponse(_message.Message):
+    """The result of `TryOn`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTFIT_FIELD_NUMBER: _builtins.int
+    FIT_FIELD_NUMBER: _builtins.int
+    @_builtins.property
+    def outfit(self) -> _types_pb2.Outfit:
+        """The person in the garments, kept until it is deleted."""
+
+    @_builtins.property
+    def fit(self) -> _types_pb2.Fit:
+        """The body's measurements and the garments' ease."""
+
+    def __init__(
+        self,
+        *,
+        outfit: _types_pb2.Outfit | None = ...,
+        fit: _types_pb2.Fit | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["fit", b"fit", "outfit", b"outfit"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["fit", b"fit", "outfit", b"outfit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___TryOnResponse: _TypeAlias = TryOnResponse  # noqa: Y015
+
+@_typing.final
+class ExportGarmentRequest(_message.Message):
+    """The request of `ExportGarment`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    FORMAT_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The outfit's name."""
+    category: _types_pb2.Category.ValueType
+    """The layer to write: any but the body."""
+    format: _types_pb2.GarmentFormat.ValueType
+    """The kind of file."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        category: _types_pb2.Category.ValueType = ...,
+        format: _types_pb2.GarmentFormat.ValueType = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "format", b"format", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportGarmentRequest: _TypeAlias = ExportGarmentRequest  # noqa: Y015
+
+@_typing.final
+class ExportGarmentResponse(_message.Message):
+    """One part of a download."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHUNK_FIELD_NUMBER: _builtins.int
+    chunk: _builtins.bytes
+    """The next bytes of the file."""
+    def __init__(
+        self,
+        *,
+        chunk: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ExportGarmentResponse: _TypeAlias = ExportGarmentResponse  # noqa: Y015
+
+@_typing.final
+class RenderOutfitRequest(_message.Message):
+    """The request of `RenderOutfit`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    OPTIONS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The outfit's name."""
+    @_builtins.property
+    def options(self) -> _types_pb2.RenderOptions:
+        """What to draw."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        options: _types_pb2.RenderOptions | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "options", b"options"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenderOutfitRequest: _TypeAlias = RenderOutfitRequest  # noqa: Y015
+
+@_typing.final
+class RenderOutfitResponse(_message.Message):
+    """One part of a download."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHUNK_FIELD_NUMBER: _builtins.int
+    chunk: _builtins.bytes
+    """The next bytes of the file."""
+    def __init__(
+        self,
+        *,
+        chunk: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenderOutfitResponse: _TypeAlias = RenderOutfitResponse  # noqa: Y015
+
+@_typing.final
+class Motion(_message.Message):
+    """An uploaded motion clip, kept for a short time."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    SIZE_BYTES_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The clip's name, `motions/{motion}`."""
+    size_bytes: _builtins.int
+    """The size of the file."""
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When the server may delete it. A job has its own copy, which goes when the job ends."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        size_bytes: _builtins.int = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "name", b"name", "size_bytes", b"size_bytes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Motion: _TypeAlias = Motion  # noqa: Y015
+
+@_typing.final
+class UploadMotionRequest(_message.Message):
+    """One part of an upload."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHUNK_FIELD_NUMBER: _builtins.int
+    chunk: _builtins.bytes
+    """The next bytes of the BVH file. A message must stay under gRPC's limit of 4 MiB."""
+    def __init__(
+        self,
+        *,
+        chunk: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadMotionRequest: _TypeAlias = UploadMotionRequest  # noqa: Y015
+
+@_typing.final
+class DeleteMotionRequest(_message.Message):
+    """The request of `DeleteMotion`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The clip's name."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteMotionRequest: _TypeAlias = DeleteMotionRequest  # noqa: Y015
+
+@_typing.final
+class AnimateOutfitRequest(_message.Message):
+    """The request of `AnimateOutfit`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    MOTION_FIELD_NUMBER: _builtins.int
+    FRAME_FIELD_NUMBER: _builtins.int
+    REQUEST_ID_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The outfit's name. It is not changed."""
+    motion: _builtins.str
+    """The name that `UploadMotion` returned."""
+    frame: _builtins.int
+    """Stands still as playback shows this frame of the clip, counted from 0."""
+    request_id: _builtins.str
+    """As in `ReconstructOutfitRequest`."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        motion: _builtins.str = ...,
+        frame: _builtins.int | None = ...,
+        request_id: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_frame", b"_frame", "frame", b"frame"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frame", b"_frame", "frame", b"frame", "motion", b"motion", "name", b"name", "request_id", b"request_id"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__frame: _TypeAlias = _typing.Literal["frame"]  # noqa: Y015
+    _WhichOneofArgType__frame: _TypeAlias = _typing.Literal["_frame", b"_frame"]  # noqa: Y015
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__frame) -> _WhichOneofReturnType__frame | None: ...
+
+Global___AnimateOutfitRequest: _TypeAlias = AnimateOutfitRequest  # noqa: Y015
+
+@_typing.final
+class UploadScanRequest(_message.Message):
+    """One part of an upload."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHUNK_FIELD_NUMBER: _builtins.int
+    chunk: _builtins.bytes
+    """The next bytes of the scan's file. A message must stay under gRPC's limit of 4 MiB."""
+    def __init__(
+        self,
+        *,
+        chunk: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___UploadScanRequest: _TypeAlias = UploadScanRequest  # noqa: Y015
+
+@_typing.final
+class SegmentScanRequest(_message.Message):
+    """The request of `SegmentScan`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    STRATEGY_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The scan's name."""
+    strategy: _builtins.int
+    """From 1 to 5 adds the labels of that strategy of the layering paper, as `layer1` and so on."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        strategy: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name", "strategy", b"strategy"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SegmentScanRequest: _TypeAlias = SegmentScanRequest  # noqa: Y015
+
+@_typing.final
+class GetScanRequest(_message.Message):
+    """The request of `GetScan`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The scan's name."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___GetScanRequest: _TypeAlias = GetScanRequest  # noqa: Y015
+
+@_typing.final
+class ListScansRequest(_message.Message):
+    """The request of `ListScans`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    PAGE_SIZE_FIELD_NUMBER: _builtins.int
+    PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    page_size: _builtins.int
+    """The most scans to return: 50 if 0, and never more than 200."""
+    page_token: _builtins.str
+    """The `next_page_token` of the page before."""
+    def __init__(
+        self,
+        *,
+        page_size: _builtins.int = ...,
+        page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["page_size", b"page_size", "page_token", b"page_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListScansRequest: _TypeAlias = ListScansRequest  # noqa: Y015
+
+@_typing.final
+class ListScansResponse(_message.Message):
+    """One page of scans."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    SCANS_FIELD_NUMBER: _builtins.int
+    NEXT_PAGE_TOKEN_FIELD_NUMBER: _builtins.int
+    next_page_token: _builtins.str
+    """Empty on the last page."""
+    @_builtins.property
+    def scans(self) -> _containers.RepeatedCompositeFieldContainer[_types_pb2.Scan]:
+        """Newest first."""
+
+    def __init__(
+        self,
+        *,
+        scans: _abc.Iterable[_types_pb2.Scan] | None = ...,
+        next_page_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["next_page_token", b"next_page_token", "scans", b"scans"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ListScansResponse: _TypeAlias = ListScansResponse  # noqa: Y015
+
+@_typing.final
+class DownloadScanRequest(_message.Message):
+    """The request of `DownloadScan`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The scan's name."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DownloadScanRequest: _TypeAlias = DownloadScanRequest  # noqa: Y015
+
+@_typing.final
+class DownloadScanResponse(_message.Message):
+    """One part of a download."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CHUNK_FIELD_NUMBER: _builtins.int
+    chunk: _builtins.bytes
+    """The next bytes of the file."""
+    def __init__(
+        self,
+        *,
+        chunk: _builtins.bytes = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chunk", b"chunk"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DownloadScanResponse: _TypeAlias = DownloadScanResponse  # noqa: Y015
+
+@_typing.final
+class DeleteScanRequest(_message.Message):
+    """The request of `DeleteScan`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The scan's name."""
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___DeleteScanRequest: _TypeAlias = DeleteScanRequest  # noqa: Y015

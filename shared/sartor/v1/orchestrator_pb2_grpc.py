@@ -74,6 +74,71 @@ class OrchestratorServiceStub:
                 request_serializer=sartor_dot_v1_dot_orchestrator__pb2.DeleteOutfitRequest.SerializeToString,
                 response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
                 _registered_method=True)
+        self.UploadOutfit = channel.stream_unary(
+                '/sartor.v1.OrchestratorService/UploadOutfit',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.UploadOutfitRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_types__pb2.Outfit.FromString,
+                _registered_method=True)
+        self.TryOn = channel.unary_unary(
+                '/sartor.v1.OrchestratorService/TryOn',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.TryOnRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_orchestrator__pb2.TryOnResponse.FromString,
+                _registered_method=True)
+        self.ExportGarment = channel.unary_stream(
+                '/sartor.v1.OrchestratorService/ExportGarment',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.ExportGarmentRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_orchestrator__pb2.ExportGarmentResponse.FromString,
+                _registered_method=True)
+        self.RenderOutfit = channel.unary_stream(
+                '/sartor.v1.OrchestratorService/RenderOutfit',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.RenderOutfitRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_orchestrator__pb2.RenderOutfitResponse.FromString,
+                _registered_method=True)
+        self.UploadMotion = channel.stream_unary(
+                '/sartor.v1.OrchestratorService/UploadMotion',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.UploadMotionRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_orchestrator__pb2.Motion.FromString,
+                _registered_method=True)
+        self.DeleteMotion = channel.unary_unary(
+                '/sartor.v1.OrchestratorService/DeleteMotion',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.DeleteMotionRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
+        self.AnimateOutfit = channel.unary_unary(
+                '/sartor.v1.OrchestratorService/AnimateOutfit',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.AnimateOutfitRequest.SerializeToString,
+                response_deserializer=google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+                _registered_method=True)
+        self.UploadScan = channel.stream_unary(
+                '/sartor.v1.OrchestratorService/UploadScan',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.UploadScanRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_types__pb2.Scan.FromString,
+                _registered_method=True)
+        self.SegmentScan = channel.unary_unary(
+                '/sartor.v1.OrchestratorService/SegmentScan',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.SegmentScanRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_types__pb2.Scan.FromString,
+                _registered_method=True)
+        self.GetScan = channel.unary_unary(
+                '/sartor.v1.OrchestratorService/GetScan',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.GetScanRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_types__pb2.Scan.FromString,
+                _registered_method=True)
+        self.ListScans = channel.unary_unary(
+                '/sartor.v1.OrchestratorService/ListScans',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.ListScansRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_orchestrator__pb2.ListScansResponse.FromString,
+                _registered_method=True)
+        self.DownloadScan = channel.unary_stream(
+                '/sartor.v1.OrchestratorService/DownloadScan',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.DownloadScanRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_orchestrator__pb2.DownloadScanResponse.FromString,
+                _registered_method=True)
+        self.DeleteScan = channel.unary_unary(
+                '/sartor.v1.OrchestratorService/DeleteScan',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.DeleteScanRequest.SerializeToString,
+                response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+                _registered_method=True)
 
 
 class OrchestratorServiceServicer:
@@ -96,7 +161,7 @@ class OrchestratorServiceServicer:
         raise NotImplementedError('Method not implemented!')
 
     def ReconstructOutfit(self, request, context):
-        """Starts a job that turns a photo into an outfit.
+        """Starts a job that turns a photo or a scan into an outfit.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -125,6 +190,97 @@ class OrchestratorServiceServicer:
 
     def DeleteOutfit(self, request, context):
         """Deletes an outfit and its files.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadOutfit(self, request_iterator, context):
+        """Stores an outfit's GLB that Sartor made earlier. Any other file is refused.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def TryOn(self, request, context):
+        """Puts garments of other outfits on a person, and stores that as a new outfit.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ExportGarment(self, request, context):
+        """Streams one garment alone, as a file for other tools.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def RenderOutfit(self, request, context):
+        """Streams a picture of an outfit, or a turntable.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadMotion(self, request_iterator, context):
+        """Stores a BVH clip for `AnimateOutfit`. Its content is first read by the job.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteMotion(self, request, context):
+        """Deletes a clip before it expires. Jobs that were started on it go on.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def AnimateOutfit(self, request, context):
+        """Starts a job that makes a new outfit which plays a clip, or stands in one of its frames.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def UploadScan(self, request_iterator, context):
+        """Stores a scan: PLY, OBJ, GLB or XYZ, or a ZIP of an OBJ with its textures. Its content is read when it is used.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def SegmentScan(self, request, context):
+        """Labels every point of a scan with its layers, and stores that as a new scan, whose file is a PLY.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def GetScan(self, request, context):
+        """Describes a scan.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def ListScans(self, request, context):
+        """Lists scans, newest first.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DownloadScan(self, request, context):
+        """Streams a scan's file.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def DeleteScan(self, request, context):
+        """Deletes a scan and its file. Scans and outfits that were made from it stay.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')
@@ -166,6 +322,71 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
             'DeleteOutfit': grpc.unary_unary_rpc_method_handler(
                     servicer.DeleteOutfit,
                     request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.DeleteOutfitRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'UploadOutfit': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadOutfit,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.UploadOutfitRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_types__pb2.Outfit.SerializeToString,
+            ),
+            'TryOn': grpc.unary_unary_rpc_method_handler(
+                    servicer.TryOn,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.TryOnRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_orchestrator__pb2.TryOnResponse.SerializeToString,
+            ),
+            'ExportGarment': grpc.unary_stream_rpc_method_handler(
+                    servicer.ExportGarment,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.ExportGarmentRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_orchestrator__pb2.ExportGarmentResponse.SerializeToString,
+            ),
+            'RenderOutfit': grpc.unary_stream_rpc_method_handler(
+                    servicer.RenderOutfit,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.RenderOutfitRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_orchestrator__pb2.RenderOutfitResponse.SerializeToString,
+            ),
+            'UploadMotion': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadMotion,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.UploadMotionRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_orchestrator__pb2.Motion.SerializeToString,
+            ),
+            'DeleteMotion': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteMotion,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.DeleteMotionRequest.FromString,
+                    response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
+            ),
+            'AnimateOutfit': grpc.unary_unary_rpc_method_handler(
+                    servicer.AnimateOutfit,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.AnimateOutfitRequest.FromString,
+                    response_serializer=google_dot_longrunning_dot_operations__pb2.Operation.SerializeToString,
+            ),
+            'UploadScan': grpc.stream_unary_rpc_method_handler(
+                    servicer.UploadScan,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.UploadScanRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_types__pb2.Scan.SerializeToString,
+            ),
+            'SegmentScan': grpc.unary_unary_rpc_method_handler(
+                    servicer.SegmentScan,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.SegmentScanRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_types__pb2.Scan.SerializeToString,
+            ),
+            'GetScan': grpc.unary_unary_rpc_method_handler(
+                    servicer.GetScan,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.GetScanRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_types__pb2.Scan.SerializeToString,
+            ),
+            'ListScans': grpc.unary_unary_rpc_method_handler(
+                    servicer.ListScans,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.ListScansRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_orchestrator__pb2.ListScansResponse.SerializeToString,
+            ),
+            'DownloadScan': grpc.unary_stream_rpc_method_handler(
+                    servicer.DownloadScan,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.DownloadScanRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_orchestrator__pb2.DownloadScanResponse.SerializeToString,
+            ),
+            'DeleteScan': grpc.unary_unary_rpc_method_handler(
+                    servicer.DeleteScan,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.DeleteScanRequest.FromString,
                     response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
             ),
     }
@@ -359,6 +580,357 @@ class OrchestratorService:
             target,
             '/sartor.v1.OrchestratorService/DeleteOutfit',
             sartor_dot_v1_dot_orchestrator__pb2.DeleteOutfitRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadOutfit(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/sartor.v1.OrchestratorService/UploadOutfit',
+            sartor_dot_v1_dot_orchestrator__pb2.UploadOutfitRequest.SerializeToString,
+            sartor_dot_v1_dot_types__pb2.Outfit.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def TryOn(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/TryOn',
+            sartor_dot_v1_dot_orchestrator__pb2.TryOnRequest.SerializeToString,
+            sartor_dot_v1_dot_orchestrator__pb2.TryOnResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ExportGarment(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/ExportGarment',
+            sartor_dot_v1_dot_orchestrator__pb2.ExportGarmentRequest.SerializeToString,
+            sartor_dot_v1_dot_orchestrator__pb2.ExportGarmentResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def RenderOutfit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/RenderOutfit',
+            sartor_dot_v1_dot_orchestrator__pb2.RenderOutfitRequest.SerializeToString,
+            sartor_dot_v1_dot_orchestrator__pb2.RenderOutfitResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadMotion(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/sartor.v1.OrchestratorService/UploadMotion',
+            sartor_dot_v1_dot_orchestrator__pb2.UploadMotionRequest.SerializeToString,
+            sartor_dot_v1_dot_orchestrator__pb2.Motion.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteMotion(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/DeleteMotion',
+            sartor_dot_v1_dot_orchestrator__pb2.DeleteMotionRequest.SerializeToString,
+            google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def AnimateOutfit(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/AnimateOutfit',
+            sartor_dot_v1_dot_orchestrator__pb2.AnimateOutfitRequest.SerializeToString,
+            google_dot_longrunning_dot_operations__pb2.Operation.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def UploadScan(request_iterator,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.stream_unary(
+            request_iterator,
+            target,
+            '/sartor.v1.OrchestratorService/UploadScan',
+            sartor_dot_v1_dot_orchestrator__pb2.UploadScanRequest.SerializeToString,
+            sartor_dot_v1_dot_types__pb2.Scan.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SegmentScan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/SegmentScan',
+            sartor_dot_v1_dot_orchestrator__pb2.SegmentScanRequest.SerializeToString,
+            sartor_dot_v1_dot_types__pb2.Scan.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def GetScan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/GetScan',
+            sartor_dot_v1_dot_orchestrator__pb2.GetScanRequest.SerializeToString,
+            sartor_dot_v1_dot_types__pb2.Scan.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def ListScans(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/ListScans',
+            sartor_dot_v1_dot_orchestrator__pb2.ListScansRequest.SerializeToString,
+            sartor_dot_v1_dot_orchestrator__pb2.ListScansResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DownloadScan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/DownloadScan',
+            sartor_dot_v1_dot_orchestrator__pb2.DownloadScanRequest.SerializeToString,
+            sartor_dot_v1_dot_orchestrator__pb2.DownloadScanResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def DeleteScan(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/DeleteScan',
+            sartor_dot_v1_dot_orchestrator__pb2.DeleteScanRequest.SerializeToString,
             google_dot_protobuf_dot_empty__pb2.Empty.FromString,
             options,
             channel_credentials,

@@ -43,7 +43,7 @@ class OrchestratorServiceStub:
     DeletePhoto: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeletePhotoRequest, _empty_pb2.Empty]
     """Deletes a photo before it expires. Jobs that were started on it go on."""
     ReconstructOutfit: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ReconstructOutfitRequest, _operations_pb2.Operation]
-    """Starts a job that turns a photo into an outfit."""
+    """Starts a job that turns a photo or a scan into an outfit."""
     GetOutfit: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetOutfitRequest, _types_pb2.Outfit]
     """Describes an outfit."""
     ListOutfits: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListOutfitsRequest, _orchestrator_pb2.ListOutfitsResponse]
@@ -52,6 +52,32 @@ class OrchestratorServiceStub:
     """Streams one of an outfit's files."""
     DeleteOutfit: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteOutfitRequest, _empty_pb2.Empty]
     """Deletes an outfit and its files."""
+    UploadOutfit: _grpc.StreamUnaryMultiCallable[_orchestrator_pb2.UploadOutfitRequest, _types_pb2.Outfit]
+    """Stores an outfit's GLB that Sartor made earlier. Any other file is refused."""
+    TryOn: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.TryOnRequest, _orchestrator_pb2.TryOnResponse]
+    """Puts garments of other outfits on a person, and stores that as a new outfit."""
+    ExportGarment: _grpc.UnaryStreamMultiCallable[_orchestrator_pb2.ExportGarmentRequest, _orchestrator_pb2.ExportGarmentResponse]
+    """Streams one garment alone, as a file for other tools."""
+    RenderOutfit: _grpc.UnaryStreamMultiCallable[_orchestrator_pb2.RenderOutfitRequest, _orchestrator_pb2.RenderOutfitResponse]
+    """Streams a picture of an outfit, or a turntable."""
+    UploadMotion: _grpc.StreamUnaryMultiCallable[_orchestrator_pb2.UploadMotionRequest, _orchestrator_pb2.Motion]
+    """Stores a BVH clip for `AnimateOutfit`. Its content is first read by the job."""
+    DeleteMotion: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteMotionRequest, _empty_pb2.Empty]
+    """Deletes a clip before it expires. Jobs that were started on it go on."""
+    AnimateOutfit: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.AnimateOutfitRequest, _operations_pb2.Operation]
+    """Starts a job that makes a new outfit which plays a clip, or stands in one of its frames."""
+    UploadScan: _grpc.StreamUnaryMultiCallable[_orchestrator_pb2.UploadScanRequest, _types_pb2.Scan]
+    """Stores a scan: PLY, OBJ, GLB or XYZ, or a ZIP of an OBJ with its textures. Its content is read when it is used."""
+    SegmentScan: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.SegmentScanRequest, _types_pb2.Scan]
+    """Labels every point of a scan with its layers, and stores that as a new scan, whose file is a PLY."""
+    GetScan: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.GetScanRequest, _types_pb2.Scan]
+    """Describes a scan."""
+    ListScans: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.ListScansRequest, _orchestrator_pb2.ListScansResponse]
+    """Lists scans, newest first."""
+    DownloadScan: _grpc.UnaryStreamMultiCallable[_orchestrator_pb2.DownloadScanRequest, _orchestrator_pb2.DownloadScanResponse]
+    """Streams a scan's file."""
+    DeleteScan: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteScanRequest, _empty_pb2.Empty]
+    """Deletes a scan and its file. Scans and outfits that were made from it stay."""
 
 @_typing.type_check_only
 class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
@@ -65,7 +91,7 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     DeletePhoto: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeletePhotoRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Deletes a photo before it expires. Jobs that were started on it go on."""
     ReconstructOutfit: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ReconstructOutfitRequest, _operations_pb2.Operation]  # type: ignore[assignment]
-    """Starts a job that turns a photo into an outfit."""
+    """Starts a job that turns a photo or a scan into an outfit."""
     GetOutfit: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetOutfitRequest, _types_pb2.Outfit]  # type: ignore[assignment]
     """Describes an outfit."""
     ListOutfits: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListOutfitsRequest, _orchestrator_pb2.ListOutfitsResponse]  # type: ignore[assignment]
@@ -74,6 +100,32 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     """Streams one of an outfit's files."""
     DeleteOutfit: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteOutfitRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Deletes an outfit and its files."""
+    UploadOutfit: _aio.StreamUnaryMultiCallable[_orchestrator_pb2.UploadOutfitRequest, _types_pb2.Outfit]  # type: ignore[assignment]
+    """Stores an outfit's GLB that Sartor made earlier. Any other file is refused."""
+    TryOn: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.TryOnRequest, _orchestrator_pb2.TryOnResponse]  # type: ignore[assignment]
+    """Puts garments of other outfits on a person, and stores that as a new outfit."""
+    ExportGarment: _aio.UnaryStreamMultiCallable[_orchestrator_pb2.ExportGarmentRequest, _orchestrator_pb2.ExportGarmentResponse]  # type: ignore[assignment]
+    """Streams one garment alone, as a file for other tools."""
+    RenderOutfit: _aio.UnaryStreamMultiCallable[_orchestrator_pb2.RenderOutfitRequest, _orchestrator_pb2.RenderOutfitResponse]  # type: ignore[assignment]
+    """Streams a picture of an outfit, or a turntable."""
+    UploadMotion: _aio.StreamUnaryMultiCallable[_orchestrator_pb2.UploadMotionRequest, _orchestrator_pb2.Motion]  # type: ignore[assignment]
+    """Stores a BVH clip for `AnimateOutfit`. Its content is first read by the job."""
+    DeleteMotion: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteMotionRequest, _empty_pb2.Empty]  # type: ignore[assignment]
+    """Deletes a clip before it expires. Jobs that were started on it go on."""
+    AnimateOutfit: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.AnimateOutfitRequest, _operations_pb2.Operation]  # type: ignore[assignment]
+    """Starts a job that makes a new outfit which plays a clip, or stands in one of its frames."""
+    UploadScan: _aio.StreamUnaryMultiCallable[_orchestrator_pb2.UploadScanRequest, _types_pb2.Scan]  # type: ignore[assignment]
+    """Stores a scan: PLY, OBJ, GLB or XYZ, or a ZIP of an OBJ with its textures. Its content is read when it is used."""
+    SegmentScan: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.SegmentScanRequest, _types_pb2.Scan]  # type: ignore[assignment]
+    """Labels every point of a scan with its layers, and stores that as a new scan, whose file is a PLY."""
+    GetScan: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.GetScanRequest, _types_pb2.Scan]  # type: ignore[assignment]
+    """Describes a scan."""
+    ListScans: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.ListScansRequest, _orchestrator_pb2.ListScansResponse]  # type: ignore[assignment]
+    """Lists scans, newest first."""
+    DownloadScan: _aio.UnaryStreamMultiCallable[_orchestrator_pb2.DownloadScanRequest, _orchestrator_pb2.DownloadScanResponse]  # type: ignore[assignment]
+    """Streams a scan's file."""
+    DeleteScan: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteScanRequest, _empty_pb2.Empty]  # type: ignore[assignment]
+    """Deletes a scan and its file. Scans and outfits that were made from it stay."""
 
 class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
     """The public API. The same server has `google.longrunning.Operations`, for the jobs that it starts.
@@ -102,7 +154,7 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _orchestrator_pb2.ReconstructOutfitRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
-        """Starts a job that turns a photo into an outfit."""
+        """Starts a job that turns a photo or a scan into an outfit."""
 
     @_abc_1.abstractmethod
     def GetOutfit(
@@ -135,5 +187,109 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
         """Deletes an outfit and its files."""
+
+    @_abc_1.abstractmethod
+    def UploadOutfit(
+        self,
+        request_iterator: _MaybeAsyncIterator[_orchestrator_pb2.UploadOutfitRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_types_pb2.Outfit, _abc.Awaitable[_types_pb2.Outfit]]:
+        """Stores an outfit's GLB that Sartor made earlier. Any other file is refused."""
+
+    @_abc_1.abstractmethod
+    def TryOn(
+        self,
+        request: _orchestrator_pb2.TryOnRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.TryOnResponse, _abc.Awaitable[_orchestrator_pb2.TryOnResponse]]:
+        """Puts garments of other outfits on a person, and stores that as a new outfit."""
+
+    @_abc_1.abstractmethod
+    def ExportGarment(
+        self,
+        request: _orchestrator_pb2.ExportGarmentRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.ExportGarmentResponse], _abc.AsyncIterator[_orchestrator_pb2.ExportGarmentResponse]]:
+        """Streams one garment alone, as a file for other tools."""
+
+    @_abc_1.abstractmethod
+    def RenderOutfit(
+        self,
+        request: _orchestrator_pb2.RenderOutfitRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.RenderOutfitResponse], _abc.AsyncIterator[_orchestrator_pb2.RenderOutfitResponse]]:
+        """Streams a picture of an outfit, or a turntable."""
+
+    @_abc_1.abstractmethod
+    def UploadMotion(
+        self,
+        request_iterator: _MaybeAsyncIterator[_orchestrator_pb2.UploadMotionRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.Motion, _abc.Awaitable[_orchestrator_pb2.Motion]]:
+        """Stores a BVH clip for `AnimateOutfit`. Its content is first read by the job."""
+
+    @_abc_1.abstractmethod
+    def DeleteMotion(
+        self,
+        request: _orchestrator_pb2.DeleteMotionRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
+        """Deletes a clip before it expires. Jobs that were started on it go on."""
+
+    @_abc_1.abstractmethod
+    def AnimateOutfit(
+        self,
+        request: _orchestrator_pb2.AnimateOutfitRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_operations_pb2.Operation, _abc.Awaitable[_operations_pb2.Operation]]:
+        """Starts a job that makes a new outfit which plays a clip, or stands in one of its frames."""
+
+    @_abc_1.abstractmethod
+    def UploadScan(
+        self,
+        request_iterator: _MaybeAsyncIterator[_orchestrator_pb2.UploadScanRequest],
+        context: _ServicerContext,
+    ) -> _typing.Union[_types_pb2.Scan, _abc.Awaitable[_types_pb2.Scan]]:
+        """Stores a scan: PLY, OBJ, GLB or XYZ, or a ZIP of an OBJ with its textures. Its content is read when it is used."""
+
+    @_abc_1.abstractmethod
+    def SegmentScan(
+        self,
+        request: _orchestrator_pb2.SegmentScanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_types_pb2.Scan, _abc.Awaitable[_types_pb2.Scan]]:
+        """Labels every point of a scan with its layers, and stores that as a new scan, whose file is a PLY."""
+
+    @_abc_1.abstractmethod
+    def GetScan(
+        self,
+        request: _orchestrator_pb2.GetScanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_types_pb2.Scan, _abc.Awaitable[_types_pb2.Scan]]:
+        """Describes a scan."""
+
+    @_abc_1.abstractmethod
+    def ListScans(
+        self,
+        request: _orchestrator_pb2.ListScansRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.ListScansResponse, _abc.Awaitable[_orchestrator_pb2.ListScansResponse]]:
+        """Lists scans, newest first."""
+
+    @_abc_1.abstractmethod
+    def DownloadScan(
+        self,
+        request: _orchestrator_pb2.DownloadScanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.DownloadScanResponse], _abc.AsyncIterator[_orchestrator_pb2.DownloadScanResponse]]:
+        """Streams a scan's file."""
+
+    @_abc_1.abstractmethod
+    def DeleteScan(
+        self,
+        request: _orchestrator_pb2.DeleteScanRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
+        """Deletes a scan and its file. Scans and outfits that were made from it stay."""
 
 def add_OrchestratorServiceServicer_to_server(servicer: OrchestratorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -30,10 +30,11 @@ class ReconstructRequest(_message.Message):
     GLB_BLOB_FIELD_NUMBER: _builtins.int
     SUMMARY_BLOB_FIELD_NUMBER: _builtins.int
     SHEET_BLOB_FIELD_NUMBER: _builtins.int
+    SURVEY_BLOB_FIELD_NUMBER: _builtins.int
     photo_blob: _builtins.str
-    """Input: the image file."""
+    """Input, for a photo: the image file."""
     observation_blob: _builtins.str
-    """Input: the observation."""
+    """Input, for a photo: the observation."""
     templates_blob: _builtins.str
     """Input: the fitted templates."""
     glb_blob: _builtins.str
@@ -42,6 +43,8 @@ class ReconstructRequest(_message.Message):
     """Output: an `Outfit` message with the height, the layers and the size."""
     sheet_blob: _builtins.str
     """Output: a PNG from several sides. None is drawn if this is empty."""
+    survey_blob: _builtins.str
+    """Input, for a scan: the survey."""
     @_builtins.property
     def options(self) -> _types_pb2.ReconstructionOptions:
         """What the caller asked for."""
@@ -56,10 +59,11 @@ class ReconstructRequest(_message.Message):
         glb_blob: _builtins.str = ...,
         summary_blob: _builtins.str = ...,
         sheet_blob: _builtins.str = ...,
+        survey_blob: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["glb_blob", b"glb_blob", "observation_blob", b"observation_blob", "options", b"options", "photo_blob", b"photo_blob", "sheet_blob", b"sheet_blob", "summary_blob", b"summary_blob", "templates_blob", b"templates_blob"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["glb_blob", b"glb_blob", "observation_blob", b"observation_blob", "options", b"options", "photo_blob", b"photo_blob", "sheet_blob", b"sheet_blob", "summary_blob", b"summary_blob", "survey_blob", b"survey_blob", "templates_blob", b"templates_blob"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

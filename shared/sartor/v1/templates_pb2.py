@@ -25,17 +25,17 @@ _sym_db = _symbol_database.Default()
 from sartor.v1 import types_pb2 as sartor_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19sartor/v1/templates.proto\x12\tsartor.v1\x1a\x15sartor/v1/types.proto\"z\n\x13\x46itTemplatesRequest\x12\x31\n\x07options\x18\x01 \x01(\x0b\x32 .sartor.v1.ReconstructionOptions\x12\x18\n\x10observation_blob\x18\x02 \x01(\t\x12\x16\n\x0etemplates_blob\x18\x03 \x01(\t\"(\n\x14\x46itTemplatesResponse\x12\x10\n\x08progress\x18\x01 \x01(\x01\x32\x65\n\x10TemplatesService\x12Q\n\x0c\x46itTemplates\x12\x1e.sartor.v1.FitTemplatesRequest\x1a\x1f.sartor.v1.FitTemplatesResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x19sartor/v1/templates.proto\x12\tsartor.v1\x1a\x15sartor/v1/types.proto\"\x8f\x01\n\x13\x46itTemplatesRequest\x12\x31\n\x07options\x18\x01 \x01(\x0b\x32 .sartor.v1.ReconstructionOptions\x12\x18\n\x10observation_blob\x18\x02 \x01(\t\x12\x16\n\x0etemplates_blob\x18\x03 \x01(\t\x12\x13\n\x0bsurvey_blob\x18\x04 \x01(\t\"(\n\x14\x46itTemplatesResponse\x12\x10\n\x08progress\x18\x01 \x01(\x01\x32\x65\n\x10TemplatesService\x12Q\n\x0c\x46itTemplates\x12\x1e.sartor.v1.FitTemplatesRequest\x1a\x1f.sartor.v1.FitTemplatesResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
 _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sartor.v1.templates_pb2', _globals)
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
-  _globals['_FITTEMPLATESREQUEST']._serialized_start=63
-  _globals['_FITTEMPLATESREQUEST']._serialized_end=185
-  _globals['_FITTEMPLATESRESPONSE']._serialized_start=187
-  _globals['_FITTEMPLATESRESPONSE']._serialized_end=227
-  _globals['_TEMPLATESSERVICE']._serialized_start=229
-  _globals['_TEMPLATESSERVICE']._serialized_end=330
+  _globals['_FITTEMPLATESREQUEST']._serialized_start=64
+  _globals['_FITTEMPLATESREQUEST']._serialized_end=207
+  _globals['_FITTEMPLATESRESPONSE']._serialized_start=209
+  _globals['_FITTEMPLATESRESPONSE']._serialized_end=249
+  _globals['_TEMPLATESSERVICE']._serialized_start=251
+  _globals['_TEMPLATESSERVICE']._serialized_end=352
 # @@protoc_insertion_point(module_scope)

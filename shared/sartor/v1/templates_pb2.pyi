@@ -26,10 +26,13 @@ class FitTemplatesRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     OBSERVATION_BLOB_FIELD_NUMBER: _builtins.int
     TEMPLATES_BLOB_FIELD_NUMBER: _builtins.int
+    SURVEY_BLOB_FIELD_NUMBER: _builtins.int
     observation_blob: _builtins.str
-    """Input: the observation."""
+    """Input, for a photo: the observation."""
     templates_blob: _builtins.str
     """Output: the fitted templates."""
+    survey_blob: _builtins.str
+    """Input, for a scan: the survey."""
     @_builtins.property
     def options(self) -> _types_pb2.ReconstructionOptions:
         """What the caller asked for."""
@@ -40,10 +43,11 @@ class FitTemplatesRequest(_message.Message):
         options: _types_pb2.ReconstructionOptions | None = ...,
         observation_blob: _builtins.str = ...,
         templates_blob: _builtins.str = ...,
+        survey_blob: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["observation_blob", b"observation_blob", "options", b"options", "templates_blob", b"templates_blob"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["observation_blob", b"observation_blob", "options", b"options", "survey_blob", b"survey_blob", "templates_blob", b"templates_blob"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

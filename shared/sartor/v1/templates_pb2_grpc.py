@@ -47,7 +47,7 @@ class TemplatesServiceServicer:
     """
 
     def FitTemplates(self, request, context):
-        """Fits a body, a camera and a template of each garment to an observation.
+        """Fits a body, a camera and a template of each garment to an observation or a survey.
         """
         context.set_code(grpc.StatusCode.UNIMPLEMENTED)
         context.set_details('Method not implemented!')

@@ -34,7 +34,7 @@ class TemplatesServiceStub:
     @_typing.overload
     def __new__(cls, channel: _aio.Channel) -> TemplatesServiceAsyncStub: ...
     FitTemplates: _grpc.UnaryStreamMultiCallable[_templates_pb2.FitTemplatesRequest, _templates_pb2.FitTemplatesResponse]
-    """Fits a body, a camera and a template of each garment to an observation."""
+    """Fits a body, a camera and a template of each garment to an observation or a survey."""
 
 @_typing.type_check_only
 class TemplatesServiceAsyncStub(TemplatesServiceStub):
@@ -42,7 +42,7 @@ class TemplatesServiceAsyncStub(TemplatesServiceStub):
 
     def __init__(self, channel: _aio.Channel) -> None: ...
     FitTemplates: _aio.UnaryStreamMultiCallable[_templates_pb2.FitTemplatesRequest, _templates_pb2.FitTemplatesResponse]  # type: ignore[assignment]
-    """Fits a body, a camera and a template of each garment to an observation."""
+    """Fits a body, a camera and a template of each garment to an observation or a survey."""
 
 class TemplatesServiceServicer(metaclass=_abc_1.ABCMeta):
     """An internal stage, called by the orchestrator. It keeps no state, so a call can be repeated."""
@@ -53,6 +53,6 @@ class TemplatesServiceServicer(metaclass=_abc_1.ABCMeta):
         request: _templates_pb2.FitTemplatesRequest,
         context: _ServicerContext,
     ) -> _typing.Union[_abc.Iterator[_templates_pb2.FitTemplatesResponse], _abc.AsyncIterator[_templates_pb2.FitTemplatesResponse]]:
-        """Fits a body, a camera and a template of each garment to an observation."""
+        """Fits a body, a camera and a template of each garment to an observation or a survey."""
 
 def add_TemplatesServiceServicer_to_server(servicer: TemplatesServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -124,6 +124,58 @@ GEOMETRY_DMTET: Geometry.ValueType  # 2
 """Free-form surfaces, and a neural texture."""
 Global___Geometry: _TypeAlias = Geometry  # noqa: Y015
 
+class _HeightSource:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _HeightSourceEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_HeightSource.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    HEIGHT_SOURCE_UNSPECIFIED: _HeightSource.ValueType  # 0
+    """Never sent."""
+    HEIGHT_SOURCE_GUESSED: _HeightSource.ValueType  # 1
+    """It is the usual height: the input has no scale."""
+    HEIGHT_SOURCE_GIVEN: _HeightSource.ValueType  # 2
+    """The caller gave it."""
+    HEIGHT_SOURCE_MEASURED: _HeightSource.ValueType  # 3
+    """It was measured on a scan."""
+
+class HeightSource(_HeightSource, metaclass=_HeightSourceEnumTypeWrapper):
+    """How an outfit's height is known. All its other lengths are in proportion to it."""
+
+HEIGHT_SOURCE_UNSPECIFIED: HeightSource.ValueType  # 0
+"""Never sent."""
+HEIGHT_SOURCE_GUESSED: HeightSource.ValueType  # 1
+"""It is the usual height: the input has no scale."""
+HEIGHT_SOURCE_GIVEN: HeightSource.ValueType  # 2
+"""The caller gave it."""
+HEIGHT_SOURCE_MEASURED: HeightSource.ValueType  # 3
+"""It was measured on a scan."""
+Global___HeightSource: _TypeAlias = HeightSource  # noqa: Y015
+
+class _GarmentFormat:
+    ValueType = _typing.NewType("ValueType", _builtins.int)
+    V: _TypeAlias = ValueType  # noqa: Y015
+
+class _GarmentFormatEnumTypeWrapper(_enum_type_wrapper._EnumTypeWrapper[_GarmentFormat.ValueType], _builtins.type):
+    DESCRIPTOR: _descriptor.EnumDescriptor
+    GARMENT_FORMAT_UNSPECIFIED: _GarmentFormat.ValueType  # 0
+    """The same as GARMENT_FORMAT_GLB."""
+    GARMENT_FORMAT_GLB: _GarmentFormat.ValueType  # 1
+    """A glTF 2.0 binary, textured and rigged, in the rest pose."""
+    GARMENT_FORMAT_OBJ: _GarmentFormat.ValueType  # 2
+    """A ZIP of an OBJ in the rest pose, its MTL and its JPEG texture."""
+
+class GarmentFormat(_GarmentFormat, metaclass=_GarmentFormatEnumTypeWrapper):
+    """The kinds of file that one garment can be written as."""
+
+GARMENT_FORMAT_UNSPECIFIED: GarmentFormat.ValueType  # 0
+"""The same as GARMENT_FORMAT_GLB."""
+GARMENT_FORMAT_GLB: GarmentFormat.ValueType  # 1
+"""A glTF 2.0 binary, textured and rigged, in the rest pose."""
+GARMENT_FORMAT_OBJ: GarmentFormat.ValueType  # 2
+"""A ZIP of an OBJ in the rest pose, its MTL and its JPEG texture."""
+Global___GarmentFormat: _TypeAlias = GarmentFormat  # noqa: Y015
+
 @_typing.final
 class ReconstructionOptions(_message.Message):
     """What a caller can ask of a reconstruction."""
@@ -139,7 +191,7 @@ class ReconstructionOptions(_message.Message):
     preset: Global___Preset.ValueType
     """The trade between time and quality."""
     height_m: _builtins.float
-    """The person's height in metres, from 0.5 to 2.5. Guessed when absent: one photo has no scale."""
+    """The person's height in metres, from 0.5 to 2.5. When absent, it is measured on a scan and guessed for a photo."""
     person: _builtins.int
     """Whom to reconstruct, by prominence: 0 is the main person."""
     seed: _builtins.int
@@ -182,14 +234,20 @@ class Outfit(_message.Message):
     LAYERS_FIELD_NUMBER: _builtins.int
     SIZE_BYTES_FIELD_NUMBER: _builtins.int
     HAS_SHEET_FIELD_NUMBER: _builtins.int
+    HEIGHT_SOURCE_FIELD_NUMBER: _builtins.int
+    ANIMATION_S_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The outfit's name, `outfits/{outfit}`."""
     height_m: _builtins.float
-    """The person's height in metres, as given or guessed."""
+    """The person's height in metres, as given, measured or guessed."""
     size_bytes: _builtins.int
     """The size of the GLB."""
     has_sheet: _builtins.bool
     """Whether the picture from several sides can be downloaded too."""
+    height_source: Global___HeightSource.ValueType
+    """How the height is known."""
+    animation_s: _builtins.float
+    """The length in seconds of the file's animation; 0 if it has none."""
     @_builtins.property
     def create_time(self) -> _timestamp_pb2.Timestamp:
         """When the outfit was stored."""
@@ -207,10 +265,12 @@ class Outfit(_message.Message):
         layers: _abc.Iterable[Global___Layer] | None = ...,
         size_bytes: _builtins.int = ...,
         has_sheet: _builtins.bool = ...,
+        height_source: Global___HeightSource.ValueType = ...,
+        animation_s: _builtins.float = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "has_sheet", b"has_sheet", "height_m", b"height_m", "layers", b"layers", "name", b"name", "size_bytes", b"size_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["animation_s", b"animation_s", "create_time", b"create_time", "has_sheet", b"has_sheet", "height_m", b"height_m", "height_source", b"height_source", "layers", b"layers", "name", b"name", "size_bytes", b"size_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
@@ -234,7 +294,7 @@ class Layer(_message.Message):
     triangle_count: _builtins.int
     """How many triangles the mesh has."""
     seen_share: _builtins.float
-    """The share of the layer's area whose colour is the photo's: about 0.4 for a garment in full view."""
+    """The share of the layer's area whose colour is the input's: about 0.4 for a garment in full view in a photo."""
     guessed: _builtins.bool
     """Whether the layer was mostly hidden or out of the picture, so that its cut and colour are mostly guesses."""
     def __init__(
@@ -253,3 +313,246 @@ class Layer(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Layer: _TypeAlias = Layer  # noqa: Y015
+
+@_typing.final
+class Scan(_message.Message):
+    """A 3D scan's file, kept until it is deleted: as it was uploaded, or as `SegmentScan` layered it."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    CREATE_TIME_FIELD_NUMBER: _builtins.int
+    SIZE_BYTES_FIELD_NUMBER: _builtins.int
+    POINT_COUNT_FIELD_NUMBER: _builtins.int
+    LAYERS_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The scan's name, `scans/{scan}`."""
+    size_bytes: _builtins.int
+    """The size of the file."""
+    point_count: _builtins.int
+    """How many points a layered scan has; 0 for an upload."""
+    @_builtins.property
+    def create_time(self) -> _timestamp_pb2.Timestamp:
+        """When the scan was stored."""
+
+    @_builtins.property
+    def layers(self) -> _containers.RepeatedCompositeFieldContainer[Global___ScanLayer]:
+        """A layered scan's body, then its other layers from the innermost out; none for an upload."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        create_time: _timestamp_pb2.Timestamp | None = ...,
+        size_bytes: _builtins.int = ...,
+        point_count: _builtins.int = ...,
+        layers: _abc.Iterable[Global___ScanLayer] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time", "layers", b"layers", "name", b"name", "point_count", b"point_count", "size_bytes", b"size_bytes"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Scan: _TypeAlias = Scan  # noqa: Y015
+
+@_typing.final
+class ScanLayer(_message.Message):
+    """One layer of a layered scan."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    STYLE_FIELD_NUMBER: _builtins.int
+    VISIBLE_POINT_COUNT_FIELD_NUMBER: _builtins.int
+    HIDDEN_POINT_COUNT_FIELD_NUMBER: _builtins.int
+    category: Global___Category.ValueType
+    """The kind of layer."""
+    style: _builtins.str
+    """The finer style, such as `t-shirt` or `shorts`. For people to read: the set may grow."""
+    visible_point_count: _builtins.int
+    """How many points show it."""
+    hidden_point_count: _builtins.int
+    """How many points have it close beneath another layer."""
+    def __init__(
+        self,
+        *,
+        category: Global___Category.ValueType = ...,
+        style: _builtins.str = ...,
+        visible_point_count: _builtins.int = ...,
+        hidden_point_count: _builtins.int = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["category", b"category", "hidden_point_count", b"hidden_point_count", "style", b"style", "visible_point_count", b"visible_point_count"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___ScanLayer: _TypeAlias = ScanLayer  # noqa: Y015
+
+@_typing.final
+class Wear(_message.Message):
+    """Garments to take from one outfit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OUTFIT_FIELD_NUMBER: _builtins.int
+    CATEGORIES_FIELD_NUMBER: _builtins.int
+    outfit: _builtins.str
+    """The outfit's name."""
+    @_builtins.property
+    def categories(self) -> _containers.RepeatedScalarFieldContainer[Global___Category.ValueType]:
+        """The layers to take. Empty takes every garment, which is all but the body and the hair."""
+
+    def __init__(
+        self,
+        *,
+        outfit: _builtins.str = ...,
+        categories: _abc.Iterable[Global___Category.ValueType] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["categories", b"categories", "outfit", b"outfit"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Wear: _TypeAlias = Wear  # noqa: Y015
+
+@_typing.final
+class Fit(_message.Message):
+    """A body's measurements in metres, and how its garments compare."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    HEIGHT_M_FIELD_NUMBER: _builtins.int
+    HEIGHT_SOURCE_FIELD_NUMBER: _builtins.int
+    CHEST_M_FIELD_NUMBER: _builtins.int
+    WAIST_M_FIELD_NUMBER: _builtins.int
+    HIP_M_FIELD_NUMBER: _builtins.int
+    INSEAM_M_FIELD_NUMBER: _builtins.int
+    GARMENTS_FIELD_NUMBER: _builtins.int
+    height_m: _builtins.float
+    """From the soles to the crown."""
+    height_source: Global___HeightSource.ValueType
+    """Whether the height, and with it the scale of every figure here, is known or guessed."""
+    chest_m: _builtins.float
+    """The girth at the fullest part of the chest."""
+    waist_m: _builtins.float
+    """The girth at the narrowest part of the waist."""
+    hip_m: _builtins.float
+    """The girth at the fullest part of the seat."""
+    inseam_m: _builtins.float
+    """From the crotch to the soles."""
+    @_builtins.property
+    def garments(self) -> _containers.RepeatedCompositeFieldContainer[Global___GarmentFit]:
+        """Every top, outer, pants, skirt and dress that is worn, from the innermost out."""
+
+    def __init__(
+        self,
+        *,
+        height_m: _builtins.float = ...,
+        height_source: Global___HeightSource.ValueType = ...,
+        chest_m: _builtins.float = ...,
+        waist_m: _builtins.float = ...,
+        hip_m: _builtins.float = ...,
+        inseam_m: _builtins.float = ...,
+        garments: _abc.Iterable[Global___GarmentFit] | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["chest_m", b"chest_m", "garments", b"garments", "height_m", b"height_m", "height_source", b"height_source", "hip_m", b"hip_m", "inseam_m", b"inseam_m", "waist_m", b"waist_m"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Fit: _TypeAlias = Fit  # noqa: Y015
+
+@_typing.final
+class GarmentFit(_message.Message):
+    """A garment's measurements less the body's, in metres. One is absent where the garment does not reach."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    CATEGORY_FIELD_NUMBER: _builtins.int
+    LENGTH_M_FIELD_NUMBER: _builtins.int
+    CHEST_EASE_M_FIELD_NUMBER: _builtins.int
+    WAIST_EASE_M_FIELD_NUMBER: _builtins.int
+    HIP_EASE_M_FIELD_NUMBER: _builtins.int
+    INSEAM_EASE_M_FIELD_NUMBER: _builtins.int
+    category: Global___Category.ValueType
+    """The garment."""
+    length_m: _builtins.float
+    """Its own length, from its highest point to its hem, without the sleeves."""
+    chest_ease_m: _builtins.float
+    """At the chest."""
+    waist_ease_m: _builtins.float
+    """At the waist."""
+    hip_ease_m: _builtins.float
+    """At the hip."""
+    inseam_ease_m: _builtins.float
+    """For pants. Below zero, the leg ends above the floor."""
+    def __init__(
+        self,
+        *,
+        category: Global___Category.ValueType = ...,
+        length_m: _builtins.float = ...,
+        chest_ease_m: _builtins.float | None = ...,
+        waist_ease_m: _builtins.float | None = ...,
+        hip_ease_m: _builtins.float | None = ...,
+        inseam_ease_m: _builtins.float | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_chest_ease_m", b"_chest_ease_m", "_hip_ease_m", b"_hip_ease_m", "_inseam_ease_m", b"_inseam_ease_m", "_waist_ease_m", b"_waist_ease_m", "chest_ease_m", b"chest_ease_m", "hip_ease_m", b"hip_ease_m", "inseam_ease_m", b"inseam_ease_m", "waist_ease_m", b"waist_ease_m"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_chest_ease_m", b"_chest_ease_m", "_hip_ease_m", b"_hip_ease_m", "_inseam_ease_m", b"_inseam_ease_m", "_waist_ease_m", b"_waist_ease_m", "category", b"category", "chest_ease_m", b"chest_ease_m", "hip_ease_m", b"hip_ease_m", "inseam_ease_m", b"inseam_ease_m", "length_m", b"length_m", "waist_ease_m", b"waist_ease_m"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    _WhichOneofReturnType__chest_ease_m: _TypeAlias = _typing.Literal["chest_ease_m"]  # noqa: Y015
+    _WhichOneofArgType__chest_ease_m: _TypeAlias = _typing.Literal["_chest_ease_m", b"_chest_ease_m"]  # noqa: Y015
+    _WhichOneofReturnType__hip_ease_m: _TypeAlias = _typing.Literal["hip_ease_m"]  # noqa: Y015
+    _WhichOneofArgType__hip_ease_m: _TypeAlias = _typing.Literal["_hip_ease_m", b"_hip_ease_m"]  # noqa: Y015
+    _WhichOneofReturnType__inseam_ease_m: _TypeAlias = _typing.Literal["inseam_ease_m"]  # noqa: Y015
+    _WhichOneofArgType__inseam_ease_m: _TypeAlias = _typing.Literal["_inseam_ease_m", b"_inseam_ease_m"]  # noqa: Y015
+    _WhichOneofReturnType__waist_ease_m: _TypeAlias = _typing.Literal["waist_ease_m"]  # noqa: Y015
+    _WhichOneofArgType__waist_ease_m: _TypeAlias = _typing.Literal["_waist_ease_m", b"_waist_ease_m"]  # noqa: Y015
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__chest_ease_m) -> _WhichOneofReturnType__chest_ease_m | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__hip_ease_m) -> _WhichOneofReturnType__hip_ease_m | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__inseam_ease_m) -> _WhichOneofReturnType__inseam_ease_m | None: ...
+    @_typing.overload
+    def WhichOneof(self, oneof_group: _WhichOneofArgType__waist_ease_m) -> _WhichOneofReturnType__waist_ease_m | None: ...
+
+Global___GarmentFit: _TypeAlias = GarmentFit  # noqa: Y015
+
+@_typing.final
+class RenderOptions(_message.Message):
+    """What to draw of an outfit."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    YAW_DEGREES_FIELD_NUMBER: _builtins.int
+    HEIGHT_PX_FIELD_NUMBER: _builtins.int
+    TURNTABLE_FRAMES_FIELD_NUMBER: _builtins.int
+    REST_POSE_FIELD_NUMBER: _builtins.int
+    yaw_degrees: _builtins.float
+    """Degrees round from the front, towards the figure's left. A turntable starts there."""
+    height_px: _builtins.int
+    """The picture's height in pixels, from 64 to 2048; 768 if 0. Its width is two thirds of that."""
+    turntable_frames: _builtins.int
+    """From 2 to 120 draws that many views all round, as an animated WebP. 0 draws one, as a PNG."""
+    rest_pose: _builtins.bool
+    """Whether to draw the rest pose in place of the outfit's own."""
+    def __init__(
+        self,
+        *,
+        yaw_degrees: _builtins.float = ...,
+        height_px: _builtins.int = ...,
+        turntable_frames: _builtins.int = ...,
+        rest_pose: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["height_px", b"height_px", "rest_pose", b"rest_pose", "turntable_frames", b"turntable_frames", "yaw_degrees", b"yaw_degrees"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___RenderOptions: _TypeAlias = RenderOptions  # noqa: Y015

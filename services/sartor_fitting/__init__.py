@@ -1,0 +1,1 @@
+"""Try-on, animation, and files for other tools."""

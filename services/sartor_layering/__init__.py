@@ -1,0 +1,1 @@
+"""Labels every point of a scan with its visible and hidden layers."""

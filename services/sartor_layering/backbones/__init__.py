@@ -1,0 +1,1 @@
+"""The layering paper's own networks, in plain torch."""

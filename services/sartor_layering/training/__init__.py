@@ -1,0 +1,1 @@
+"""`sartor train layering`."""
