@@ -14,9 +14,9 @@ from sartor.formats.photo import read_photo
 from sartor.metrics.outfits import PARTS, means, outfit_scores
 from sartor.options import ReconstructionOptions
 from sartor.settings import Settings
-from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_guidance.scorer import Scorers
 from sartor_perception.perceiver import Perceiver
+from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_reconstruction.pipeline import Reconstructor
 from sartor_reconstruction.schedules import NONE, SCHEDULES
 from sartor_templates.fitting import fit_templates

@@ -17,9 +17,9 @@ from sartor.guidance.queries import Model, Query
 from sartor.guidance.shots import Shots
 from sartor.options import Preset, ReconstructionOptions
 from sartor.settings import Settings
-from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_guidance.scorer import Scorers
 from sartor_perception.perceiver import Perceiver
+from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_reconstruction.pipeline import Reconstructor
 from sartor_reconstruction.schedules import ALL_DMTET, SCHEDULES
 from sartor_templates.fitting import fit_templates

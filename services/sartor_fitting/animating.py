@@ -12,7 +12,7 @@ from scipy.ndimage import gaussian_filter1d
 from scipy.spatial.transform import Rotation
 
 from sartor.body.rig import BODY_JOINTS
-from sartor.contact.finding import ContactFinder
+from sartor.contact.finding import TUBES, ContactFinder
 from sartor.contact.resolving import mobility_of, separated
 from sartor.drape.creases import Creases
 from sartor.errors import BadInputError
@@ -24,11 +24,12 @@ from sartor.motion.retargeting import Motion, retarget
 from sartor.outfit import Outfit
 from sartor_fitting.arms import Arms, swung
 from sartor_fitting.hanging import Hanging
+from sartor_fitting.hoops import Hoop
 
 MOST_SECONDS, MOST_FRAMES, MOST_KEYS = 60, 15_000, 600
 KEY_TURN = np.radians(12)  # of any joint, after which the contacts are solved again
 ARM_KEYS_A_SECOND, ROOM_FOR_ARMS = 15, 0.0
-ROUNDS, MEMORY = 4, 0.7  # of the contacts at each key, and how much of the key before they start from
+ROUNDS, MEMORY = 4, 0.6  # of the contacts at each key, and how much of the key before they start from
 MOST_TARGETS, TOLERANCE = 32, 0.0004  # for each layer, and the mean error in metres that fewer may leave
 
 
@@ -77,6 +78,7 @@ def _morphs(
     mobility, weights = mobility_of(finder, layers[0]), sparse.csr_array(np.vstack([x.weights for x in layers]))
     hangings = [vars(Hanging.of(layer, outfit)).values() for layer in layers]
     hanging = Hanging(*map(np.concatenate, zip(*hangings, strict=True)))
+    hoops = [(finder.layer == k, Hoop(outfit, k)) for k, x in enumerate(layers) if x.category in TUBES]
     creases = Creases(rest, finder.faces, finder.averaging, mobility > 0.05)
     morphs, pushes = np.empty((len(poses), *rest.shape), np.float32), np.zeros_like(rest)
     for number, rotations in enumerate(poses):
@@ -85,6 +87,8 @@ def _morphs(
         turn, unturn = skinning[..., :3], torch.linalg.inv(torch.from_numpy(skinning[..., :3])).numpy()
         skinned = np.einsum("vij,vj->vi", turn, rest) + skinning[..., 3]
         draped = creases.filled(skinned, turn) + hanging.sag(turn)
+        for own, hoop in hoops:
+            draped[own] += hoop.let_out(draped[own], draped[finder.layer == 0])
         start = draped + MEMORY * np.einsum("vij,vj->vi", turn, finder.averaging @ pushes)
         points = separated(finder, start, mobility, ROUNDS)
         morphs[number], pushes = (np.einsum("vij,vj->vi", unturn, points - x) for x in (skinned, draped))

@@ -7,12 +7,14 @@ import numpy as np
 
 from sartor.body.rig import SIDES
 from sartor.categories import CLOTH
+from sartor.contact.finding import TUBES
 from sartor.contact.resolving import untangled
 from sartor.garments.parameters import POCKETS
 from sartor.outfit import Layer, Outfit
 from sartor_fitting.arms import Arms, swung
 from sartor_fitting.grading import graded
 from sartor_fitting.hanging import Hanging, kept_morph
+from sartor_fitting.hoops import Hoop
 from sartor_fitting.stacking import stacked
 from sartor_fitting.wardrobe import Piece, chosen
 
@@ -35,11 +37,16 @@ def tried_on(person: Outfit, batches: Sequence[Sequence[Piece]], tuck: bool) -> 
     outfit = replace(outfit, rotations=swung(outfit.rotations, Arms(outfit).swings(outfit.rotations, allowed)))
 
     layers = [replace(body, morph=kept_morph(body, person.rotations, outfit.rotations))]
-    for piece, layer in zip(pieces, outfit.layers[1:], strict=True):
+    for number, (piece, layer) in enumerate(zip(pieces, outfit.layers[1:], strict=True), 1):
         morph = kept_morph(piece.layer, piece.source.rotations, outfit.rotations)
         if piece.source is not person and layer.category in CLOTH:
             turns = outfit.skinning(layer)[..., :3].numpy()
-            morph = morph + np.einsum("vji,vj->vi", turns, Hanging.of(piece.layer, piece.source).sag(turns))
+            moves = Hanging.of(piece.layer, piece.source).sag(turns)
+            if layer.category in TUBES and not np.allclose(piece.source.rotations, outfit.rotations):
+                moves += Hoop(outfit, number).let_out(
+                    outfit.posed(replace(layer, morph=morph)) + moves, outfit.posed(body)
+                )
+            morph = morph + np.linalg.solve(turns, moves[..., None])[..., 0]
         layers.append(replace(layer, morph=morph.astype(np.float32)))
     return untangled(replace(outfit, layers=tuple(layers)), ROUNDS).grounded()
 

@@ -12,7 +12,7 @@ from torch.nn import functional
 
 from sartor.body.model import HEIGHT
 from sartor.categories import Category
-from sartor.geometry.mesh import vertex_normals
+from sartor.geometry.mesh import Points, unit, vertex_areas, vertex_normals
 from sartor.options import HeightSource
 from sartor.outfit import Layer, Outfit
 from sartor.survey import Survey
@@ -21,9 +21,9 @@ from sartor_reconstruction.schedules import NONE, Schedule
 from sartor_reconstruction.surfaces.surface import Figure, Mesh
 from sartor_reconstruction.texture.scan_paint import ScanPainter
 
-STIFFNESS = 2500.0  # about the most that the surfaces' steps are stable under
-SLIDING = 0.03  # the pull along the surface, which brings a hem out to its points, against that across it
-FAR = 0.012  # metres, past which a point pulls no harder
+STIFFNESS = 3000.0  # about the most that the surfaces' steps are stable under
+SLIDING = 0.06  # the pull along the surface, which brings a hem out to its points, against that across it
+FAR, SUNK = 0.03, 0.003  # metres outside a layer, and inside it, past which a point pulls no harder
 NORMAL_PULL = 0.02  # metres that a right angle between normals adds to a match's distance
 POINTS, MATCH_EVERY = 30_000, 6
 AREA = 2.0  # square metres of a person
@@ -43,7 +43,8 @@ class ScanEvidence:
         return next((x for x in hoods if (crown == x.category).sum() > len(crown) / 2), None)
 
     def terms(self, start: Outfit, moving: Sequence[int], schedule: Schedule, device: str) -> list[Term]:
-        pulls = {number: _Pull(self.survey, start.layers[number].category, device) for number in moving}
+        tree = KDTree(_keys(self.survey.points, self.survey.normals)[:POINTS])
+        pulls = {number: _Pull(self.survey, tree, start.layers[number].category) for number in moving}
 
         def term(figure: Figure) -> Float[Tensor, ""]:
             return torch.stack([pull.loss(figure.meshes[number]) for number, pull in pulls.items()]).sum()
@@ -60,13 +61,10 @@ class ScanEvidence:
 
 
 class _Pull:
-    """Draws one layer to the points that show it."""
+    """Draws one layer to the points that show it: each point its nearest vertex, and each vertex in view its point."""
 
-    def __init__(self, survey: Survey, category: Category, device: str) -> None:
-        own = np.flatnonzero(survey.layers[:POINTS, 0] == category)
-        self._keys = np.hstack([survey.points[own], NORMAL_PULL * survey.normals[own]])
-        self._points, self._normals = (torch.from_numpy(x[own]).to(device) for x in (survey.points, survey.normals))
-        self._weight = STIFFNESS * AREA / min(len(survey.points), POINTS)
+    def __init__(self, survey: Survey, tree: KDTree, category: Category) -> None:
+        self._survey, self._tree, self._own = survey, tree, survey.layers[: tree.n, 0] == category
         self._faces: Tensor | None = None
         self._calls = 0
 
@@ -75,17 +73,34 @@ class _Pull:
             self._match(mesh)
         self._calls += 1
         miss = mesh.posed.index_select(0, self._vertex) - self._points
-        misses = torch.cat([(miss * self._across).sum(1, keepdim=True), np.sqrt(SLIDING) * miss], 1)
-        costs = functional.huber_loss(misses, torch.zeros_like(misses), "none", FAR)
-        return self._weight * (costs * self._trust).sum()
+        misses = torch.cat([(miss * self._across).sum(1, keepdim=True), self._sliding * miss], 1)
+        return STIFFNESS * (self._areas * functional.huber_loss(misses, torch.zeros_like(misses), "none", FAR)).sum()
 
     def _match(self, mesh: Mesh) -> None:
-        posed = mesh.posed.detach().cpu().numpy()
-        normals = vertex_normals(posed, mesh.faces.cpu().numpy())
-        vertex = KDTree(np.hstack([posed, NORMAL_PULL * normals]), balanced_tree=False).query(self._keys, eps=0.3)[1]
+        posed, faces = mesh.posed.detach().cpu().numpy(), mesh.faces.cpu().numpy()
+        normals, areas, own = vertex_normals(posed, faces), vertex_areas(posed, faces), np.flatnonzero(self._own)
+        keys = _keys(posed, normals)
+        drawn = KDTree(keys, balanced_tree=False).query(self._tree.data[own], eps=0.3)[1]
+        # A vertex that many points fall on must not be torn out.
+        shares = np.minimum(AREA / self._tree.n, 2 * areas[drawn] / np.bincount(drawn, minlength=1)[drawn])
+        nearest = self._tree.query(keys, eps=0.5)[1]
+        in_view = np.flatnonzero(self._own[nearest])
+        vertex, point = np.r_[drawn, in_view], np.r_[own, nearest[in_view]]
+        # The inside of a skirt faces the other way. Of folds too deep for the mesh, it keeps to the crests.
+        facing = np.maximum((normals[vertex] * self._survey.normals[point]).sum(1), 0) ** 2
+        sunk = ((posed[vertex] - self._survey.points[point]) * normals[vertex]).sum(1)
+        trust = facing * SUNK / np.maximum(sunk, SUNK)
         self._faces, self._vertex = mesh.faces, torch.from_numpy(vertex).to(mesh.posed.device)
-        own = self._normals.new_tensor(normals[vertex])
-        self._across = functional.normalize(own + self._normals, dim=1)
-        # The inside of a skirt faces the other way, and a vertex that many points fall on must not be torn out.
-        crowding = np.bincount(vertex, minlength=1)[vertex] / (4 * len(vertex) / len(posed) + 8)
-        self._trust = ((own * self._normals).sum(1, keepdim=True) > 0) / own.new_tensor(crowding[:, None]).clamp(min=1)
+        self._points, self._across, self._areas, self._sliding = map(
+            mesh.posed.new_tensor,
+            (
+                self._survey.points[point],
+                unit(normals[vertex] + self._survey.normals[point]),
+                (trust * np.r_[shares, areas[in_view]] / 2)[:, None],
+                np.sqrt(SLIDING) * (np.arange(len(vertex)) < len(own))[:, None],
+            ),
+        )
+
+
+def _keys(points: Points, normals: Points) -> Float[np.ndarray, "N 6"]:
+    return np.hstack([points, NORMAL_PULL * normals])

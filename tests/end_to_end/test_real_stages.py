@@ -2,7 +2,6 @@
 
 import json
 import os
-import subprocess
 from contextlib import closing
 from pathlib import Path
 
@@ -10,10 +9,10 @@ import pytest
 from PIL import Image
 from pygltflib import GLTF2
 
+from gltf_checks import validation_errors
 from harness import Command, blobs_in
 from sartor.categories import CLOTH
 
-VALIDATOR = Path(__file__).parents[1] / "support" / "validate_gltf.js"
 TIMEOUT_S = 900
 MAX_TRIANGLES = 150_000
 MAX_BYTES = 15_000_000
@@ -39,8 +38,7 @@ def records_of(result):
 
 def checked_categories(path, record):
     """The categories in a GLB, once it has passed the validator, the budgets and its own description."""
-    report = subprocess.run(["node", VALIDATOR, path], capture_output=True, text=True, check=True)
-    assert [issue for issue in json.loads(report.stdout) if issue["severity"] == 0] == []
+    assert validation_errors(path) == []
 
     gltf = GLTF2.load_binary(path)
     triangles = {}

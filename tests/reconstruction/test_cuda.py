@@ -6,8 +6,8 @@ from sartor.guidance.queries import Model
 from sartor.observation import BACKGROUND
 from sartor.options import Geometry, Preset, ReconstructionOptions
 from sartor.settings import Settings
-from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_guidance.scorer import Scorers
+from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_reconstruction.pipeline import Reconstructor
 from sartor_templates.fitting import fit_templates
 from tiny_diffusion import random_query

@@ -12,9 +12,9 @@ from sartor.observation import BACKGROUND
 from sartor.options import Geometry, Preset, ReconstructionOptions
 from sartor.rendering.pictures import picture, sample
 from sartor.settings import Settings
-from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_guidance.scorer import Scorers
 from sartor_reconstruction.descent import Descent
+from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_reconstruction.pipeline import Reconstructor
 from sartor_reconstruction.schedules import SCHEDULES, schedule_of
 from sartor_reconstruction.surfaces.band import Band

@@ -28,7 +28,7 @@ class ScanPainter:
         colours = CLAY[near[:, 0]] if survey.paint_colours is None else survey.paint_colours
         inside = (near == near[:, :1]).all(1)  # at the border of two layers, a label is least sure
         self._points, self._colours, self._visible = points[inside], colours[inside].astype(np.float32), near[inside, 0]
-        self._spacing = float(np.sqrt(2 / len(points)))
+        self._spacing, self._border = (float(np.sqrt(2 / len(x))) for x in (points, survey.points))
 
     def atlas(self, layer: Layer) -> Atlas:
         return Atlas(layer, float(np.clip(OVERSAMPLING / self._spacing, *DENSITIES)))
@@ -46,7 +46,7 @@ class ScanPainter:
         normals = survey.normals[nearest]
         landed = posed + normals * ((survey.points[nearest] - posed) * normals).sum(1, keepdims=True)
         facing = (vertex_normals(posed, layer.faces) * normals).sum(1) > -0.2
-        beside = np.linalg.norm(landed - survey.points[nearest], axis=1) < 2 * np.sqrt(2 / len(survey.points))
+        beside = np.linalg.norm(landed - survey.points[nearest], axis=1) < 2 * self._border
         # A hand on a hip is the same layer at nearly the same place, but is far away at rest.
         same_limb = np.linalg.norm(survey.chart[nearest] - layer.vertices, axis=1) < SAME_LIMB
         own_point = (survey.layers[nearest, 0] == layer.category) & (same_limb | bool(layer.category))
@@ -54,7 +54,7 @@ class ScanPainter:
         asked, own = np.flatnonzero(shown > 0), self._visible == layer.category
 
         colour, weight = np.zeros((texels, 3), np.float32), np.zeros(texels, np.float32)
-        clean = np.zeros(texels, bool)
+        clean, uncovered = np.zeros((2, texels), bool)
         if own.sum() >= NEIGHBOURS:
             tree, places = KDTree(self._points[own], balanced_tree=False), atlas.from_vertices[asked] @ landed
             distances, points = tree.query(places, NEIGHBOURS, eps=0.5, workers=torch.get_num_threads())
@@ -62,5 +62,6 @@ class ScanPainter:
             colour[asked] = np.einsum("nk,nkd->nd", shares / shares.sum(1, keepdims=True), self._colours[own][points])
             weight[asked] = shown[asked] * ramp(distances[:, 0], MISFIT + self._spacing, MISFIT / 2 + self._spacing)
             clean[asked] = (shown[asked] > 0.999) & (distances[:, 0] < 0.004 + 1.5 * self._spacing)
+            uncovered[asked] = distances.mean(1) < self._border + 2 * self._spacing
         # Shape alone cannot tell skin from a tight garment, so without colour the base layer is whole.
-        return View(colour, weight, clean, (shown > 0.75) & (survey.paint_colours is not None))
+        return View(colour, weight, clean, uncovered & (survey.paint_colours is not None))

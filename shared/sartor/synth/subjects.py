@@ -13,6 +13,7 @@ from jaxtyping import Float, Int
 from sartor.body import pose, rig
 from sartor.body.model import HEIGHT, KEYPOINT_JOINTS, SHAPES, BodyModel, Shape, shaped
 from sartor.categories import Category
+from sartor.contact.resolving import untangled
 from sartor.drape.solver import drape
 from sartor.garments.tailor import Tailor
 from sartor.geometry.mesh import Points
@@ -20,7 +21,6 @@ from sartor.motion.retargeting import Motion
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
 from sartor.rendering.pictures import sample
-from sartor.contact.resolving import untangled
 from sartor.synth import moulding
 from sartor.synth.clearing import cleared
 from sartor.synth.complexion import complexion
