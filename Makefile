@@ -58,9 +58,10 @@ $(SAM_VENV)/.installed: pyproject.toml constraints.txt
 test-segment-anything: $(SAM_VENV)/.installed
 	$(SAM_VENV)/bin/pytest tests/perception/test_sam.py $(ARGS)
 
-# make bench [PHOTOS='a.jpg b.jpg'] [ARGS='--way cli']
+# make bench [PHOTOS='a.jpg b.jpg'] [ARGS='--way cli'] [MOTION=walk.bvh]
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/reconstruct.py $(PHOTOS) $(ARGS)
+	$(BIN)/python benchmarks/answers.py $(if $(MOTION),--motion "$(MOTION)")
 
 lint: build/generated
 	$(BIN)/ruff check .

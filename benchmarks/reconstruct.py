@@ -14,23 +14,12 @@ import tempfile
 import time
 from pathlib import Path
 
+from processes import SARTOR, reap, served, start
 from sartor.client import Client
 from sartor.options import Geometry, Preset, ReconstructionOptions
-from sartor.rpc.service import SERVICES, STAGES
+from sartor.rpc.service import SERVICES
 
-SARTOR = [sys.executable, "-m", "sartor_cli"]
-MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
-
-
-def start(command, **environment):
-    return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=os.environ | environment)
-
-
-def reap(process):
-    """Waits for a process, and returns its peak resident memory in GB."""
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    return usage.ru_maxrss * MAXRSS_BYTES / 1e9
+STAGES = ("perception", "templates", "reconstruction")
 
 
 def run_batch(command):
@@ -66,21 +55,11 @@ def through_sdk(photos, options, scratch):
 
 def through_services(photos, options, scratch):
     begun = time.monotonic()
-    processes, addresses = {}, {}
-    try:
-        for name in reversed(SERVICES):
-            processes[name] = start([*SARTOR, "serve", name, "--listen", "127.0.0.1:0"], **addresses)
-            ready = next(line for line in processes[name].stdout if line.startswith("Serving"))
-            addresses[f"SARTOR_{name.upper()}_ADDRESS"] = address = ready.split()[-1]
+    with served(*((name,) for name in reversed(SERVICES) if name not in ("layering", "fitting"))) as (address, peaks):
         start_up = time.monotonic() - begun
         with Client.connect(address) as client:
             records = [reconstruct(client, photo, options) for photo in photos]
-        records[0]["seconds"] += start_up
-    finally:
-        peaks = {}
-        for name, process in reversed(processes.items()):
-            process.terminate()
-            peaks[name] = reap(process)
+    records[0]["seconds"] += start_up
     return records, peaks
 
 

@@ -38,7 +38,10 @@ def animated(outfit: Outfit, clip: Clip, progress: Callable[[float], None]) -> A
     if frames > MOST_FRAMES or (frames - 1) * clip.frame_time > MOST_SECONDS:
         message = f"The clip has {frames:,} frames in {frames * clip.frame_time:.0f} s."
         raise BadInputError("MOTION_TOO_LONG", f"{message} The limits are {MOST_FRAMES:,} and {MOST_SECONDS} s.")
-    motion = retarget(clip, outfit.joints)
+    return played(outfit, retarget(clip, outfit.joints), progress)
+
+
+def played(outfit: Outfit, motion: Motion, progress: Callable[[float], None] = lambda done: None) -> Animation:
     soles = min(layer.vertices[:, 1].min() for layer in outfit.layers)
     motion = replace(motion, rotations=_with_arms_clear(outfit, motion), translation=motion.translation - (0, soles, 0))
     keys = _keys(motion)

@@ -6,7 +6,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import map_coordinates, maximum_filter
 
-from sartor.geometry.mesh import Points, Scalars
+from sartor.geometry.mesh import Mask, Points, Scalars
 from sartor.geometry.sections import Axis
 
 STEP, SECTORS, REACH = 0.03, 36, 1.2  # metres between levels, and above and below the axis's origin
@@ -24,6 +24,18 @@ class Girdle:
         radii = np.zeros((LEVELS, SECTORS))
         np.maximum.at(radii, (row.round().astype(int), column.round().astype(int) % SECTORS), radius)
         return cls(axis, np.where(radii > 0, radii, maximum_filter(radii, 3, mode="wrap")))
+
+    def covers(self, points: Points) -> Mask:
+        """Whether anything lies at each point's height and in its direction."""
+        row, column, _ = _cells(self.axis, points)
+        return map_coordinates(1.0 * (self.radii > 0), [row, column], order=1, mode="grid-wrap") > 0.99
+
+    def carried_down(self, below: float, slope: float) -> "Girdle":
+        """Whatever ends below a level goes on as a widening cone."""
+        radii = self.radii.copy()
+        for row in reversed(range(round((REACH + below) / STEP))):
+            radii[row] = np.where((radii[row] == 0) & (radii[row + 1] > 0), radii[row + 1] + slope * STEP, radii[row])
+        return Girdle(self.axis, radii)
 
     def depth(self, points: Points) -> Scalars:
         """How far inside each point is."""

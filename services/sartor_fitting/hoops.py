@@ -20,7 +20,7 @@ class Hoop:
     def __init__(self, outfit: Outfit, number: int) -> None:
         body, layer = outfit.layers[0], outfit.layers[number]
         self._faces, self._edges = layer.faces, unique_edges(layer.faces)[0]
-        hips, height = outfit.joints[JOINT["left_upper_leg"], 1], layer.vertices[:, 1]
+        hips, height = float(outfit.joints[JOINT["left_upper_leg"], 1]), layer.vertices[:, 1]
         self._share = ramp(height, hips - 0.03, hips - 0.15) * (arm_share(layer.weights) < 0.3)
         self._cloth = np.flatnonzero(self._share * (layer.category in TUBES))
         legs = np.flatnonzero(rig.share(body.weights, "left_upper_leg", "right_upper_leg") > 0.3)

@@ -17,13 +17,14 @@ from sartor_fitting.girdle import Girdle
 TOLERATED = 0.012  # metres of disorder that are left to the contacts
 GIVE = 0.7  # the share of its looseness that an inner garment gives up before the outer one swells
 SPREADINGS = 40
+BELOW_HIPS, ESCAPE = -0.18, 0.2  # under a hem lower than this, a skirt widens by at most so much a metre
 
 
 def stacked(outfit: Outfit) -> Outfit:
     """An inner garment is first pressed in by those over it, and then they are let out over what is left."""
     layers, axis = list(outfit.layers), Axis(outfit.joints[0], UP)
     cloth = [number for number, layer in enumerate(layers) if layer.category in CLOTH]
-    armpits = outfit.joints[JOINT["left_upper_arm"], 1] - 0.13
+    armpits = float(outfit.joints[JOINT["left_upper_arm"], 1]) - 0.13
 
     def trunk(layer: Layer) -> Scalars:
         return ramp(arm_share(layer.weights), 0.3, 0.05) * ramp(layer.vertices[:, 1], armpits, armpits - 0.06)
@@ -34,10 +35,9 @@ def stacked(outfit: Outfit) -> Outfit:
     skin = girdle(layers[0])
     for place, inner in reversed(list(enumerate(cloth))):
         for outer in (layers[x] for x in cloth[place + 1 :]):
-            points, cover = layers[inner].vertices, girdle(outer)
-            covered = replace(cover, radii=1.0 * (cover.radii > 0)).depth(points) + axis.coordinates(points)[2] > 0.99
+            points, cover = layers[inner].vertices, girdle(outer).carried_down(BELOW_HIPS, ESCAPE)
             excess = np.minimum(-cover.depth(points) - TOLERATED, GIVE * (-skin.depth(points) - TOLERATED))
-            layers[inner] = _moved(layers[inner], axis, -1, excess * covered, trunk(layers[inner]))
+            layers[inner] = _moved(layers[inner], axis, -1, excess * cover.covers(points), trunk(layers[inner]))
     for place, outer in enumerate(cloth):
         for inner in (layers[x] for x in (0, *cloth[:place]) if layers[outer].category in TUBES):
             lack = girdle(inner).depth(layers[outer].vertices) - TOLERATED

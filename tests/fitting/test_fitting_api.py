@@ -37,7 +37,7 @@ def foot(frame):
     return list(rig.pose.bones["left_foot"].head)
 [rig] = (x for x in bpy.data.objects if x.type == "ARMATURE")
 meshes = {
-    x.name: [x.modifiers[0].object == rig, bool(x.data.shape_keys.animation_data.action),
+    x.data.name: [x.modifiers[0].object == rig, bool(x.data.shape_keys.animation_data.action),
              [n.image.size[0] for n in x.active_material.node_tree.nodes if n.type == "TEX_IMAGE"]]
     for x in bpy.data.objects if x.type == "MESH" and x.modifiers
 }

@@ -2,7 +2,7 @@ import pytest
 
 from sartor.synth.subjects import make_subject
 
-THREE_LAYERS = 9  # a seed whose subject wears trousers, a top and a jacket
+THREE_LAYERS = 11  # a seed whose subject wears trousers, a top and a jacket
 
 
 @pytest.fixture(scope="session")

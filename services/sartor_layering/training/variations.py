@@ -71,7 +71,7 @@ def _refitted(sample: Sample, random: Random) -> Sample:
 
 def _soled(sample: Sample, random: Random) -> Sample:
     """Thick soles, seen from below."""
-    floor = sample.points[:, 1].min()
+    floor = float(sample.points[:, 1].min())
     depth, low = (
         random.uniform(0, 0.025),
         (sample.layers[:, 0] == Category.SHOES) & (sample.points[:, 1] < floor + 0.09),

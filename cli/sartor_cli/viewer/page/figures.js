@@ -8,6 +8,8 @@ export const COLOURS = {
   body: "#d9c7b8", hair: "#664d33", top: "#cc665c", outer: "#deb050", pants: "#5476c4",
   skirt: "#5cad80", dress: "#aa70c4", shoes: "#54adb8", hosiery: "#80808c", none: "#b8bcc2",
 };
+const BASE_LAYER = "#70747c"; // the body where it is covered
+const BENEATH_ALL = 3;
 const MOST_POINTS = 600_000;
 
 export async function outfitFrom(buffer) {
@@ -53,7 +55,7 @@ export function scanFrom(buffer) {
     if (!Number.isFinite(position.getX(point) + position.getY(point) + position.getZ(point))) continue;
     const found = [0, 1, 2].map((slot) => slots.getComponent(point, slot));
     found.forEach((number, depth) => (number < 255 || !depth) && members[Math.min(number, 9)].push([point, depth]));
-    if (found[0] && near?.getX(point)) members[0].push([point, 3]);
+    if (found[0] && near?.getX(point)) members[0].push([point, BENEATH_ALL]);
   }
   const at = (attribute, point) => new THREE.Vector3().fromBufferAttribute(attribute, point);
   const upright = uprightFrame(new TextDecoder().decode(buffer.slice(0, 4096)));
@@ -61,14 +63,14 @@ export function scanFrom(buffer) {
   for (const [point] of members.slice(0, 9).flat()) box.expandByPoint(at(position, point).applyMatrix3(upright));
   const scale = 1.7 / (box.max.y - box.min.y);
   const feet = box.getCenter(new THREE.Vector3()).setY(box.min.y);
-  const size = 3 * Math.sqrt((2 * stride) / position.count);
+  const size = 5 * Math.sqrt((2 * stride) / position.count);
 
   const layers = names.flatMap((category, number) => {
     if (!members[number].length) return [];
     const places = members[number].map(([point]) => at(position, point).applyMatrix3(upright).sub(feet).multiplyScalar(scale));
-    const shades = members[number].flatMap(([point], row) => {
+    const shades = members[number].flatMap(([point, slot], row) => {
       const facing = normal ? at(normal, point).applyMatrix3(upright).normalize() : places[row].clone().setY(0).normalize();
-      return new THREE.Color(COLOURS[category]).multiplyScalar(0.55 + 0.3 * facing.y + 0.35 * Math.abs(facing.z)).toArray();
+      return new THREE.Color(slot === BENEATH_ALL ? BASE_LAYER : COLOURS[category]).multiplyScalar(0.55 + 0.3 * facing.y + 0.35 * Math.abs(facing.z)).toArray();
     });
     const geometry = new THREE.BufferGeometry().setFromPoints(places);
     geometry.setAttribute("color", new THREE.Float32BufferAttribute(shades, 3));
