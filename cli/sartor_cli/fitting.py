@@ -170,10 +170,7 @@ def _describe_fit(fit: Fit) -> str:
     girths = ", ".join(f"{x} {100 * getattr(fit, f'{x}_m'):.0f}" for x in places)
     lines = [f"  body, in cm: height {100 * fit.height_m:.0f} ({source}), {girths}"]
     for garment in fit.garments:
-        eases = [
-            f", {x} {100 * getattr(garment, f'{x}_ease_m'):+.0f}" for x in places if garment.HasField(f"{x}_ease_m")
-        ]  # type: ignore[arg-type]
-        lines.append(
-            f"  {category_from_message(garment.category).label}: length {100 * garment.length_m:.0f}{''.join(eases)}"
-        )
+        given = {field.name: value for field, value in garment.ListFields()}
+        eases = "".join(f", {x} {100 * given[f'{x}_ease_m']:+.0f}" for x in places if f"{x}_ease_m" in given)
+        lines.append(f"  {category_from_message(garment.category).label}: length {100 * garment.length_m:.0f}{eases}")
     return "\n".join(lines)

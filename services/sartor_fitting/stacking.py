@@ -38,10 +38,10 @@ def stacked(outfit: Outfit) -> Outfit:
             points, cover = layers[inner].vertices, girdle(outer).carried_down(BELOW_HIPS, ESCAPE)
             excess = np.minimum(-cover.depth(points) - TOLERATED, GIVE * (-skin.depth(points) - TOLERATED))
             layers[inner] = _moved(layers[inner], axis, -1, excess * cover.covers(points), trunk(layers[inner]))
-    for place, outer in enumerate(cloth):
-        for inner in (layers[x] for x in (0, *cloth[:place]) if layers[outer].category in TUBES):
-            lack = girdle(inner).depth(layers[outer].vertices) - TOLERATED
-            layers[outer] = _moved(layers[outer], axis, 1, lack, trunk(layers[outer]))
+    for place, tube in enumerate(cloth):
+        for beneath in (0, *cloth[:place]) if layers[tube].category in TUBES else ():
+            lack = girdle(layers[beneath]).depth(layers[tube].vertices) - TOLERATED
+            layers[tube] = _moved(layers[tube], axis, 1, lack, trunk(layers[tube]))
     return replace(outfit, layers=tuple(layers))
 
 

@@ -33,4 +33,4 @@ def _votes(points: Points, normals: Points) -> Scalars:
     """How much each normal faces the viewers that see its point."""
     pixels = points.T * np.float32(np.sqrt(len(points) / (2.0 * POINTS_A_PIXEL)))  # a person has two square metres
     reach = int(np.linalg.norm(pixels, axis=0).max()) + 1
-    return sum(kernels.in_sight(x @ pixels + reach, 2 * reach + 1) * (normals @ x[2]) for x in VIEWERS)
+    return np.sum([kernels.in_sight(x @ pixels + reach, 2 * reach + 1) * (normals @ x[2]) for x in VIEWERS], 0)

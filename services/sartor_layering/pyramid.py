@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import cached_property
 from typing import Any
@@ -31,10 +32,10 @@ class Links:
     count: int
 
     def gathered(self, values: Tensor) -> Tensor:
-        return _Along.apply(values, self, False)
+        return _along(values, self, False)
 
     def summed(self, values: Tensor) -> Tensor:
-        return _Along.apply(values, self, True)
+        return _along(values, self, True)
 
     def averaged(self, values: Tensor) -> Tensor:
         return self.summed(values) / torch.from_numpy(np.bincount(self.index)[:, None]).to(values)
@@ -55,7 +56,10 @@ class _Along(torch.autograd.Function):
 
     @staticmethod
     def backward(context: Any, *gradients: Tensor) -> tuple[Tensor, None, None]:
-        return _Along.apply(gradients[0], context.links, not context.summing), None, None
+        return _along(gradients[0], context.links, not context.summing), None, None
+
+
+_along: Callable[[Tensor, Links, bool], Tensor] = _Along.apply
 
 
 @dataclass(frozen=True, eq=False)

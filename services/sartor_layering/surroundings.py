@@ -10,7 +10,8 @@ from sartor.geometry.mesh import Mask, Points, components, unit
 
 SAMPLE, TRIALS, MOST_PLANES = 6000, 600, 3
 # Shares of the cloud's size, which is about half a person's height.
-THICKNESS, CLEAR_OF_FEET, LINK = 0.008, 0.09, 0.18
+THICKNESS, CLEAR_OF_FEET, LINK, LIMB_GAP = 0.008, 0.09, 0.18, 0.6
+LIMB_SHARE = 0.3  # of the largest piece's points
 ABRUPT = 3  # times as many points on a floor as in the slice above it
 SPARSE = 5  # times the usual distance to a point's neighbours
 
@@ -75,7 +76,11 @@ def largest_thing(points: Points) -> Mask:
     size, knots = _size(sample), sample[: SAMPLE // 3]
     piece = components(KDTree(knots).query_pairs(LINK * size, output_type="ndarray"), len(knots))
     distance, knot = KDTree(knots).query(points, distance_upper_bound=LINK * size)
-    kept = np.append(piece == np.bincount(piece).argmax(), False)[knot]
+    sizes = np.bincount(piece)
+    apart = KDTree(knots[piece == sizes.argmax()]).query(knots)[0]
+    # Legs under a wide skirt, or hands beyond dark sleeves, do not touch the rest.
+    limbs = (sizes < LIMB_SHARE * sizes.max()) & (np.bincount(piece, apart < LIMB_GAP * size) > 2)
+    kept = np.append((apart == 0) | limbs[piece], False)[knot]
     # Specks lie off the surface, where few others are. Only points far from every knot can be one.
     doubted = np.flatnonzero(kept & (distance > np.median(distance[kept])))
     tree = KDTree(points[kept], balanced_tree=False)

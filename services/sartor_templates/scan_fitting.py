@@ -105,5 +105,5 @@ def _pockets(figure: Outfit, survey: Survey) -> dict[str, Category]:
         around = survey.layers[np.linalg.norm(survey.points - palm, axis=1) < 0.09, 0]
         shares = np.bincount(around, minlength=len(Category)) / max(len(around), 1)
         if np.linalg.norm(palm - hips) < 0.3 and shares[Category.BODY] < 0.1 and shares.argmax() in CLOTH:
-            found[side] = Category(shares.argmax())
+            found[side] = Category(int(shares.argmax()))
     return found

@@ -34,7 +34,10 @@ class CompassCourse(Course):
     def backward(self, random: np.random.Generator) -> dict[str, Tensor]:
         self._clouds = [*(self._cloud(random) for _ in range(RENEWED)), *self._clouds[:KEPT]]
         chosen = (self._clouds[k] for k in random.integers(len(self._clouds), size=self._batch_size))
-        device, batch = self.network.place.weight.device, zip(*(_turned(*x, random) for x in chosen), strict=True)
+        device, batch = (
+            self.network.place.weight.device,
+            zip(*(_turned(x, whole, random) for x, whole in chosen), strict=True),
+        )
         features, truth = (torch.from_numpy(np.stack(x)).to(device) for x in batch)
         with fast_precision(device):
             answers = self.network(features)
@@ -49,7 +52,7 @@ class CompassCourse(Course):
         return losses
 
     def _cloud(self, random: np.random.Generator) -> tuple[Patches, bool]:
-        example = self._examples[random.integers(len(self._examples))]
+        example = self._examples[int(random.integers(len(self._examples)))]
         if random.random() > NOBODY_SHARE:
             return patches(varied(example, 2 * POINTS, random).points), True
         if random.random() < 0.7:

@@ -38,7 +38,7 @@ class PaperCourse(Course):
         return {"labels": loss}
 
     def _drawn(self, random: np.random.Generator) -> tuple[np.ndarray, np.ndarray]:
-        scan, count = self._examples[random.integers(len(self._examples))].scan, self.network.backbone.points
+        scan, count = self._examples[int(random.integers(len(self._examples)))].scan, self.network.backbone.points
         scan = scan.at(random.choice(len(scan.points), count, replace=len(scan.points) < count))
         assert scan.normals is not None
         cloud = inputs(scan.points, scan.normals)
