@@ -7,9 +7,10 @@ SAMPLE := out/figure.png
 PHOTO ?= $(SAMPLE)
 OUT ?= out/
 TRITON := build/triton/pytriton/tritonserver
+export TOOLS ?= build/tools
 SAM_VENV ?= build/segment-anything
 
-.PHONY: install install-smplh install-triton run test test-triton test-segment-anything lint generate bench constraints
+.PHONY: install install-smplh install-triton install-tools run test test-triton test-faults test-cluster baseline test-segment-anything lint generate bench constraints
 .DELETE_ON_ERROR:
 
 install: $(INSTALLED)
@@ -47,6 +48,24 @@ install-triton: $(TRITON)/backends/python/triton_python_backend_stub
 test-triton: $(INSTALLED) install-triton
 	$(BIN)/pytest tests/triton $(ARGS)
 
+# Servers and tools from conda-forge, for the two suites below.
+$(TOOLS)/bin/minio:
+	micromamba create --quiet --yes --prefix $(TOOLS) --channel conda-forge postgresql minio-server
+
+$(TOOLS)/bin/kube-apiserver: | $(TOOLS)/bin/minio
+	micromamba install --quiet --yes --prefix $(TOOLS) --channel conda-forge kubernetes-server etcd kustomize grpcurl
+
+install-tools: $(TOOLS)/bin/minio
+
+# make test-faults [ARGS='-k short']
+test-faults: $(INSTALLED) install-tools
+	$(BIN)/pytest tests/faults $(ARGS)
+
+# It also needs promtool, which Debian's `prometheus` has.
+test-cluster: $(INSTALLED) install-triton $(TOOLS)/bin/kube-apiserver
+	$(BIN)/sartor models pull
+	$(BIN)/pytest tests/cluster $(ARGS)
+
 # In an environment of its own, where torchvision chooses the build of torch that it needs.
 $(SAM_VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(SAM_VENV)
@@ -62,6 +81,7 @@ test-segment-anything: $(SAM_VENV)/.installed
 bench: $(INSTALLED)
 	$(BIN)/python benchmarks/reconstruct.py $(PHOTOS) $(ARGS)
 	$(BIN)/python benchmarks/answers.py $(if $(MOTION),--motion "$(MOTION)")
+	$(BIN)/python benchmarks/load.py
 
 lint: build/generated
 	$(BIN)/ruff check .
@@ -70,11 +90,19 @@ lint: build/generated
 	$(BIN)/lint-imports
 	$(BIN)/buf lint protos
 	$(BIN)/buf format --diff --exit-code protos
-	diff -r -x __pycache__ build/generated/sartor/v1 $(GENERATED) || { echo 'Run `make generate`.'; exit 1; }
+	$(BIN)/buf build protos --output build/generated/current.binpb
+	$(BIN)/buf build build/googleapis --output - | cat - protos/baseline.binpb > build/generated/baseline.binpb
+	$(BIN)/buf breaking build/generated/current.binpb --against build/generated/baseline.binpb --path sartor --exclude-imports
+	diff -r -x __pycache__ build/generated/sartor/v1 $(GENERATED) && diff build/generated/reference.md docs/reference.md || { echo 'Run `make generate`.'; exit 1; }
 
 generate: build/generated
 	rm -rf $(GENERATED)
 	cp -r build/generated/sartor/v1 $(GENERATED)
+	cp build/generated/reference.md docs/
+
+# Run at each release: `make lint` refuses a change that would break a client of this API.
+baseline: build/googleapis
+	$(BIN)/buf build protos --exclude-imports --exclude-source-info --output protos/baseline.binpb
 
 # Pins what is installed now. A local label such as torch's +cpu would tie the pin to one index.
 constraints:
@@ -90,7 +118,8 @@ build/googleapis: $(INSTALLED)
 build/generated: build/googleapis
 	rm -rf $@ && mkdir -p $@
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iprotos -Ibuild/googleapis \
-		--python_out=$@ --mypy_out=quiet:$@ protos/sartor/v1/*.proto
+		--python_out=$@ --mypy_out=quiet:$@ --include_source_info --descriptor_set_out=$@/protos.binpb protos/sartor/v1/*.proto
 	PATH="$(CURDIR)/$(BIN):$$PATH" python -m grpc_tools.protoc -Iprotos -Ibuild/googleapis \
 		--grpc_python_out=$@ --mypy_grpc_out=quiet:$@ $$(grep -l '^service ' protos/sartor/v1/*.proto)
 	echo '"""Generated from protos/ by `make generate`."""' > $@/sartor/v1/__init__.py
+	$(BIN)/python tools/api_reference.py $@/protos.binpb > $@/reference.md

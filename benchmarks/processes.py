@@ -10,7 +10,8 @@ MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
 def start(command, **environment):
-    return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=os.environ | environment)
+    environment = os.environ | {"SARTOR_LOG_LEVEL": "WARNING"} | environment
+    return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=environment)
 
 
 def reap(process):
@@ -21,12 +22,13 @@ def reap(process):
 
 
 @contextmanager
-def served(*groups):
+def served(*groups, settings=None):
     """Each group of services in a process, the orchestrator's last. Yields its address, and a dict for their peaks."""
     processes, addresses, peaks = {}, {}, {}
     try:
         for group in groups:
-            processes[group[0]] = process = start([*SARTOR, "serve", *group, "--listen", "127.0.0.1:0"], **addresses)
+            own = addresses | (settings or {}).get(group[0], {})
+            processes[group[0]] = process = start([*SARTOR, "serve", *group, "--listen", "127.0.0.1:0"], **own)
             address = next(line for line in process.stdout if line.startswith("Serving")).split()[-1]
             addresses |= {f"SARTOR_{name.upper()}_ADDRESS": address for name in group}
         yield address, peaks

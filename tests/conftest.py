@@ -54,7 +54,7 @@ def stand_in_settings(home, monkeypatch):
     from stand_ins import PLUGINS
 
     monkeypatch.syspath_prepend(PLUGINS)
-    return Settings(home=home)
+    return Settings(home=home, drain_s=0)
 
 
 @pytest.fixture

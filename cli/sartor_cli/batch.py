@@ -11,10 +11,9 @@ from typing import Any
 import typer
 
 from sartor.client import Client
-from sartor.errors import MissingModelError, SartorError
+from sartor.errors import MissingModelError, SartorError, UnauthenticatedError, UnavailableError
 from sartor.inputs import open_input
 from sartor.rpc.service import SERVICES
-from sartor.rpc.status import UnavailableError
 from sartor_cli import terminal
 from sartor_cli.outputs import Target
 
@@ -64,7 +63,9 @@ def run_batch(
                     done = work(client, path, target, label)
                 except SartorError as error:
                     fail(path, error)
-                    if isinstance(error, MissingModelError | UnavailableError):  # the rest would fail alike
+                    if isinstance(
+                        error, MissingModelError | UnavailableError | UnauthenticatedError
+                    ):  # the rest would fail alike
                         break
                     continue
                 seconds = time.monotonic() - start

@@ -1,5 +1,6 @@
 """`sartor jobs`."""
 
+import json
 from contextlib import AbstractContextManager
 from datetime import UTC
 from itertools import islice
@@ -36,6 +37,27 @@ def list_jobs(
     with _connect(server) as client:
         for job in islice(client.list_jobs(), limit or None):
             _show(job, as_json)
+
+
+@app.command()
+def watch(
+    after: Annotated[str, typer.Option(metavar="TOKEN", help="A `resume_token` that --json printed.")] = "",
+    server: ServerOption = None,
+    as_json: JsonOption = False,
+) -> None:
+    """Show every job that has ended, and then each as it ends, until stopped."""
+    with _connect(server) as client:
+        next(client.list_jobs(), None)  # fails now if there is no server, which watching would wait for
+        for job, token in client.watch_jobs(after):
+            _show(job, as_json, resume_token=token)
+
+
+@app.command()
+def url(job: JobArgument, server: ServerOption = None, as_json: JsonOption = False) -> None:
+    """Print a URL from which a browser can fetch a job's outfit for 15 minutes."""
+    with _connect(server) as client:
+        signed = client.signed_url(client.get_job(job).result().name)
+    print(json.dumps({"job": job, "url": signed}) if as_json else signed)
 
 
 @app.command()
@@ -90,9 +112,9 @@ def _id(job: str) -> str:
     return job.removeprefix("operations/")
 
 
-def _show(job: Job, as_json: bool) -> None:
+def _show(job: Job, as_json: bool, **more: str) -> None:
     if as_json:
-        terminal.print_json(terminal.as_dict(job.operation))
+        terminal.print_json(terminal.as_dict(job.operation) | more)
         return
     metadata = job.metadata
     created = metadata.create_time.ToDatetime(UTC).astimezone()
@@ -100,4 +122,4 @@ def _show(job: Job, as_json: bool) -> None:
         detail = str(job.error or terminal.describe(job.result()))
     else:
         detail = f"{metadata.progress_percent}% {job.stage or ''}"
-    print(f"{_id(job.name)}  {created:%Y-%m-%d %H:%M:%S}  {job.state:9}  {detail}")
+    print(f"{_id(job.name)}  {created:%Y-%m-%d %H:%M:%S}  {job.state:9}  {detail}", flush=True)

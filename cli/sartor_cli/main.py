@@ -11,7 +11,7 @@ import pydantic
 import typer
 
 from sartor.errors import SartorError
-from sartor_cli import evaluate, fitting, jobs, layer, models, reconstruct, serve, synth, train
+from sartor_cli import cluster, doctor, evaluate, fitting, jobs, layer, models, reconstruct, serve, synth, train
 from sartor_cli.terminal import EXIT_BAD_INPUT, complain, exit_status
 from sartor_cli.viewer.command import view
 
@@ -24,6 +24,8 @@ app.command()(fitting.export)
 app.command()(fitting.render)
 app.command()(view)
 app.command()(serve.serve)
+app.command()(serve.key)
+app.command()(doctor.doctor)
 app.command()(models.sample)
 app.command()(synth.synth)
 app.command()(evaluate.evaluate)
@@ -61,6 +63,8 @@ def main() -> None:
     for number in (signal.SIGINT, signal.SIGTERM):
         signal.signal(number, _unwind)
     try:
+        if sys.argv[1:2] == ["train"] and cluster.FLAG in sys.argv:  # before its paths are looked for on this machine
+            return cluster.submit_training([x for x in sys.argv[2:] if x != cluster.FLAG])
         app(prog_name="sartor")
     except _Signalled as signalled:
         # All is cleared up by now. An ordinary exit would wait for a stage that is still computing,
@@ -74,5 +78,6 @@ def main() -> None:
         if error.title != "Settings":
             raise
         for problem in error.errors():
-            complain(f"SARTOR_{str(problem['loc'][0]).upper()}: {problem['msg']}")
+            names = "".join(f"SARTOR_{str(name).upper()}: " for name in problem["loc"][:1])
+            complain(names + problem["msg"].removeprefix("Value error, "))
         sys.exit(EXIT_BAD_INPUT)

@@ -12,7 +12,7 @@ from sartor.errors import BadInputError
 from sartor.guidance.queries import Gradients, Query
 from sartor.rpc.guidance import query_from_message
 from sartor.rpc.service import Service
-from sartor.rpc.transport import CHANNEL_OPTIONS
+from sartor.rpc.transport import CHANNEL_OPTIONS, identity_for
 from sartor.settings import Settings
 from sartor.v1 import guidance_pb2_grpc
 from sartor.v1.guidance_pb2 import ScoreRequest, ScoreResponse
@@ -32,7 +32,8 @@ class GuidanceServicer(Service, guidance_pb2_grpc.GuidanceServiceServicer):
         if settings.triton_address:
             from sartor_guidance.triton_client import TritonGuide  # an extra
 
-            self._triton = TritonGuide(settings.triton_address, settings.stage_timeout_s, CHANNEL_OPTIONS)
+            identity = identity_for(settings.triton_address, settings)
+            self._triton = TritonGuide(settings.triton_address, settings.stage_timeout_s, CHANNEL_OPTIONS, identity)
 
     @cached_property
     def _scorers(self) -> "sartor_guidance.scorer.Scorers":

@@ -3,13 +3,13 @@
 import re
 from collections.abc import Sequence
 from concurrent.futures import Future
+from pathlib import Path
 from typing import Any
 
 import grpc
 
-from sartor.errors import MissingModelError, SartorError
+from sartor.errors import MissingModelError, SartorError, UnavailableError
 from sartor.guidance.queries import Gradients, Query
-from sartor.rpc.status import UnavailableError
 from sartor_guidance.triton_tensors import MODEL, OUTPUT, to_tensors
 
 try:
@@ -25,12 +25,24 @@ _DOWN = {str(code) for code in (grpc.StatusCode.UNAVAILABLE, grpc.StatusCode.CAN
 class TritonGuide:
     """Sends each picture apart, so that Triton batches them with those of other jobs."""
 
-    def __init__(self, address: str, timeout_s: float, channel_options: Sequence[tuple[str, int]]) -> None:
+    def __init__(
+        self,
+        address: str,
+        timeout_s: float,
+        channel_options: Sequence[tuple[str, int]],
+        identity: Sequence[Path] | None = None,
+    ) -> None:
+        """`identity` is the authority, key and certificate for mutual TLS."""
         self._address, self._timeout_s = address, timeout_s
-        self._client = InferenceServerClient(address, channel_args=list(channel_options))
+        self._client = InferenceServerClient(
+            address, False, bool(identity), *identity or (), channel_args=list(channel_options)
+        )
 
     def __call__(self, queries: Sequence[Query]) -> Gradients:
         return [answer.result() for answer in [self._ask(query) for query in queries]]
+
+    def is_ready(self) -> bool:
+        return bool(self._client.is_model_ready(MODEL, client_timeout=self._timeout_s))
 
     def close(self) -> None:
         self._client.close()

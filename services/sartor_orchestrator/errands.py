@@ -1,15 +1,14 @@
 """Work that is done while its caller waits, with no job to record it."""
 
 from collections.abc import Callable, Iterable, Iterator, Sequence
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from dataclasses import dataclass
 from datetime import timedelta
 
 from google.protobuf.message import Message
 
 from sartor.blobs import Blobs
-from sartor.errors import BadInputError
-from sartor.rpc.status import CancelledError
+from sartor.errors import BadInputError, CancelledError, UnavailableError
 from sartor.settings import Settings
 from sartor.v1 import fitting_pb2 as fitting
 from sartor.v1 import orchestrator_pb2 as api
@@ -21,6 +20,7 @@ from sartor_orchestrator.stages import Stages
 from sartor_orchestrator.uploads import received
 
 SCRATCH = "scratch"
+PATIENCE_S = 5.0  # for a stage that cannot be reached
 MOST_STRATEGY, MOST_OUTFITS = 5, 8
 
 
@@ -32,7 +32,7 @@ class Caller:
     def key(self, collection: str, name: str) -> Key:
         return Key.of_name(self.tenant, collection, name)
 
-    def check(self, progress: float = 0.0) -> None:
+    def check(self) -> None:
         if not self.is_waiting():
             raise CancelledError("CANCELLED", "The caller has left.")
 
@@ -90,7 +90,15 @@ class Errands:
 
     def sweep(self) -> None:
         """Clears up after processes that were killed, and after stages that wrote for a caller who had left."""
-        self.blobs.delete_older(SCRATCH, timedelta(seconds=self.settings.stage_timeout_s))
+        for blob in self.blobs.older(SCRATCH, timedelta(seconds=2 * self.settings.stage_timeout_s)):
+            self._discard_unlisted(Key.of_path(blob.removeprefix(f"{SCRATCH}/").rpartition(".")[0]))
+            self.blobs.delete(blob)
+
+    def _discard_unlisted(self, key: Key) -> None:
+        """A result's files are stored before its row."""
+        for shelf in (self.outfits, self.scans):
+            if not shelf.has(key):
+                shelf.discard(key)
 
     def _file(self, caller: Caller, request: fitting.ExportRequest | fitting.RenderRequest) -> bytes:
         with self._scratch(caller, 1) as (_, [request.file_blob]):
@@ -104,7 +112,7 @@ class Errands:
         return self.outfits.store(key, types.Outfit.FromString(self.blobs.read(summary)), {GLB: glb})
 
     def _call(self, caller: Caller, stage: str, request: Message) -> None:
-        self.stages.call(stage, request, caller.check)
+        self.stages.call(stage, request, caller.check, patience_s=min(PATIENCE_S, self.settings.stage_patience_s))
         caller.check()  # nobody would know the result's name
 
     @contextmanager
@@ -114,5 +122,9 @@ class Errands:
         blobs = [f"{SCRATCH}/{key.path}.{number}" for number in range(count)]
         try:
             yield key, blobs
-        finally:
+        except BaseException:
+            self._discard_unlisted(key)  # if this fails too, the blobs stay for a sweep to find
+            self.blobs.delete(*blobs)
+            raise
+        with suppress(UnavailableError):
             self.blobs.delete(*blobs)

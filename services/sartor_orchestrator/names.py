@@ -7,8 +7,7 @@ import re
 import secrets
 from dataclasses import dataclass
 
-from sartor.errors import BadInputError
-from sartor.rpc.status import NotFoundError
+from sartor.errors import BadInputError, NotFoundError
 
 _ID_DIGITS = 16
 

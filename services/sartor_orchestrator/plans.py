@@ -23,6 +23,7 @@ def plan(order: Order) -> dict[str, Message]:
     reconstruct = ReconstructRequest(
         options=options,
         templates_blob=blob("templates"),
+        checkpoint_blob=blob("checkpoint"),
         glb_blob=blob("glb"),
         summary_blob=blob("summary"),
         sheet_blob=blob("sheet") if task.render_sheet else "",

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import time
 from typing import Any, Literal, get_args
 
 from dbos import WorkflowStatus
@@ -9,19 +10,23 @@ from google.longrunning.operations_proto_pb2 import Operation
 from google.protobuf import json_format
 from pydantic import BaseModel
 
-from sartor.errors import SartorError
+from sartor.errors import CancelledError, SartorError
 from sartor.options import ReconstructionOptions
 from sartor.rpc.service import STAGES
-from sartor.rpc.status import CancelledError, to_status
+from sartor.rpc.status import to_status
 from sartor.v1 import orchestrator_pb2 as api
 from sartor.v1.types_pb2 import Outfit
 from sartor_orchestrator.names import Key
 
 OPERATIONS = "operations"
 WORK = "work"
+EXPIRED = "expired"
+MOST_PRIORITY = 9
 UNFINISHED = ["ENQUEUED", "PENDING"]
 
-Part = Literal["photo", "scan", "outfit", "motion", "observation", "survey", "templates", "glb", "sheet", "summary"]
+Part = Literal[
+    "photo", "scan", "outfit", "motion", "observation", "survey", "templates", "checkpoint", "glb", "sheet", "summary"
+]
 
 # Roughly their shares of a job's time.
 _STAGE_PERCENT = {"perception": 20, "layering": 20, "templates": 30, "reconstruction": 50, "fitting": 100}
@@ -33,6 +38,8 @@ class Task(BaseModel, frozen=True):
     options: ReconstructionOptions = ReconstructionOptions()
     render_sheet: bool = False
     frame: int | None = None
+    priority: int = 0
+    timeout_s: float | None = None
 
 
 class Input(BaseModel, frozen=True):
@@ -47,6 +54,13 @@ class Order(BaseModel, frozen=True):
     nonce: str  # keeps apart the blobs of two submissions with one request id
     inputs: dict[Part, Input]
     task: Task
+    deadline: float | None = None  # seconds since the epoch
+    trace: dict[str, str] = {}  # the headers of the call that submitted it
+    format_version: Literal[1] = 1
+
+    @property
+    def is_late(self) -> bool:
+        return self.deadline is not None and time.time() > self.deadline
 
     @classmethod
     def of(cls, status: WorkflowStatus) -> Order:
@@ -63,6 +77,10 @@ class Order(BaseModel, frozen=True):
 
 def job_of_blob(blob: str) -> Key:
     return Key.of_path(blob.removeprefix(f"{WORK}/").rsplit(".", 2)[0])
+
+
+def is_input(blob: str) -> bool:
+    return blob.endswith((".photo", ".scan", ".outfit", ".motion"))
 
 
 def outcome_record(result: Outfit | Exception) -> dict[str, Any]:
@@ -88,7 +106,7 @@ def state_of(status: WorkflowStatus) -> api.JobState.ValueType:
             return api.JOB_STATE_QUEUED
         case "PENDING":
             return api.JOB_STATE_RUNNING
-        case "CANCELLED":
+        case "CANCELLED" if not _expired(status):
             return api.JOB_STATE_CANCELLED
         case "SUCCESS" if status.output and "response" in status.output:
             return api.JOB_STATE_SUCCEEDED
@@ -114,8 +132,19 @@ def to_operation(status: WorkflowStatus, events: dict[str, Any]) -> Operation:
     return operation
 
 
+def past_deadline() -> SartorError:
+    return SartorError("DEADLINE_EXCEEDED", "The job did not end within its timeout.")
+
+
+def _expired(status: WorkflowStatus) -> bool:
+    """A job that is still queued at its deadline is cancelled with this mark."""
+    return bool((status.attributes or {}).get(EXPIRED))
+
+
 def _why_no_output(status: WorkflowStatus) -> SartorError:
     match status.status:
+        case "CANCELLED" if _expired(status):
+            return past_deadline()
         case "CANCELLED":
             return CancelledError("CANCELLED", "The job was cancelled.")
         case "MAX_RECOVERY_ATTEMPTS_EXCEEDED":

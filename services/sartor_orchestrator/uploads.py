@@ -46,11 +46,12 @@ class Uploads(Generic[Upload]):
             raise key.not_found(self._collection) from None
 
     def delete(self, key: Key) -> None:
-        if not self._blobs.delete(self._blob(key)):
+        if not self._blobs.exists(self._blob(key)):
             raise key.not_found(self._collection)
+        self._blobs.delete(self._blob(key))
 
     def delete_expired(self) -> None:
-        self._blobs.delete_older(self._collection, self._lifetime)
+        self._blobs.delete(*self._blobs.older(self._collection, self._lifetime))
 
     def _blob(self, key: Key) -> str:
         return f"{self._collection}/{key.path}"

@@ -33,10 +33,14 @@ DINOV2 = HubModel("facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1
 SAM = HubModel("facebook/sam-vit-base", "70c1a07f894ebb5b307fd9eaaee97b9dfc16068f")
 
 
+def blazepose_files(cache: Path) -> list[Path]:
+    return [cache / "blazepose" / Path(member).name for member in BLAZEPOSE_MEMBERS]
+
+
 def fetch_blazepose(cache: Path) -> tuple[Path, Path]:
     """The detector and the landmark network."""
-    folder = cache / "blazepose"
-    detector, landmarks = (folder / Path(member).name for member in BLAZEPOSE_MEMBERS)
+    detector, landmarks = blazepose_files(cache)
+    folder = detector.parent
     if not (detector.exists() and landmarks.exists()):
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch, zipfile.ZipFile(_download_wheel(scratch)) as wheel:

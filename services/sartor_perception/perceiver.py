@@ -1,6 +1,7 @@
 """Perception from end to end: a photo becomes an observation of one person."""
 
 import threading
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -39,10 +40,14 @@ class Perceiver:
         self._refiners = load_refiners(settings)
         self._lock = threading.Lock()
 
-    def perceive(self, photo: Photo, options: ReconstructionOptions) -> Observation:
+    def perceive(
+        self, photo: Photo, options: ReconstructionOptions, progress: Callable[[float], None] = lambda done: None
+    ) -> Observation:
         with self._lock:
             pose = _choose(find_people(photo.pixels, self._blazepose), options.person)
+            progress(0.2)
             parse = self._parse(photo, pose, twice=options.preset is not Preset.PREVIEW)
+        progress(0.8)
         window = _frame(parse.window.to_photo(corners_of(_is_person(parse))), photo.size)
         probabilities = window.resample(parse.probabilities - ONLY_SCENERY, parse.window) + ONLY_SCENERY
         probabilities = snapped(probabilities, window.cut(photo.pixels))

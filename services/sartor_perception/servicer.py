@@ -29,7 +29,7 @@ class PerceptionServicer(Stage, perception_pb2_grpc.PerceptionServiceServicer):
     def Perceive(self, request: PerceiveRequest, context: grpc.ServicerContext) -> Iterator[PerceiveResponse]:
         def work(progress: Progress) -> dict[str, bytes]:
             photo = read_photo(self.read(request.photo_blob))  # first: refusing a file needs no model
-            observation = self._perceiver.perceive(photo, options_from_message(request.options))
+            observation = self._perceiver.perceive(photo, options_from_message(request.options), progress)
             return {request.observation_blob: observation.to_bytes()}
 
         return (PerceiveResponse(progress=fraction) for fraction in self.run(work, context))

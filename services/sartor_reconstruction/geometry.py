@@ -8,6 +8,7 @@ import numpy as np
 from sartor.contact.resolving import untangled
 from sartor.outfit import Outfit
 from sartor_reconstruction import losses
+from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Descent, Progress
 from sartor_reconstruction.distillation import PriorsFactory
 from sartor_reconstruction.evidence import Evidence
@@ -26,6 +27,7 @@ class GeometryStage:
     priors: PriorsFactory
     random: np.random.Generator
     device: str
+    checkpoints: Checkpoints | None = None
 
     def run(self, outfit: Outfit, progress: Progress) -> Outfit:
         schedule, device = self.schedule, self.device
@@ -57,5 +59,5 @@ class GeometryStage:
         if schedule.guided:
             priors = self.priors(start, schedule, self.random, device, normals=True)
             terms, background = [*terms, losses.prior(start, priors, device)], priors.parameters
-        optimise(surfaces, terms, descent, progress, background)
+        optimise(surfaces, terms, descent, progress, background, self.checkpoints)
         return replace(start, layers=tuple(surface.layer() for surface in surfaces))

@@ -6,6 +6,7 @@ import torch
 from torch import Tensor
 
 from sartor.rendering.topology import Topology
+from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Descent, Progress
 from sartor_reconstruction.losses import Term
 from sartor_reconstruction.surfaces.surface import Figure, Surface
@@ -17,6 +18,7 @@ def optimise(
     descent: Descent,
     progress: Progress,
     others: Sequence[Tensor] = (),
+    checkpoints: Checkpoints | None = None,
 ) -> None:
     """`others` are parameters of the terms themselves."""
 
@@ -31,4 +33,4 @@ def optimise(
             figure = Figure(meshes, torch.cat([mesh.posed for mesh in meshes]), topology)
             yield torch.stack([*(term(figure) for term in terms), *(mesh.strain for mesh in meshes)]).sum()
 
-    descent.run([*others, *(x for surface in surfaces for x in surface.parameters)], losses(), progress)
+    descent.run([*others, *(x for surface in surfaces for x in surface.parameters)], losses(), progress, checkpoints)

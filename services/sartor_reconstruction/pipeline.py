@@ -11,6 +11,7 @@ from sartor.guidance.queries import Guide
 from sartor.options import HeightSource, ReconstructionOptions
 from sartor.outfit import Outfit
 from sartor.settings import Settings
+from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Progress
 from sartor_reconstruction.distillation import Distillation, PriorsFactory
 from sartor_reconstruction.evidence import Evidence
@@ -41,11 +42,14 @@ class Reconstructor:
         options: ReconstructionOptions,
         progress: Progress = lambda done: None,
         schedule: Schedule | None = None,
+        checkpoints: Checkpoints | None = None,
     ) -> Outfit:
         """`schedule` replaces the one that the options ask for."""
         random, schedule = np.random.default_rng(options.seed), evidence.adapted(schedule or schedule_of(options))
+        if checkpoints:
+            checkpoints.random = random
         perceptual = self.perceptual() if schedule.texture.steps else None  # first, in case it is missing
-        geometry = GeometryStage(evidence, schedule, self.priors, random, self.device)
+        geometry = GeometryStage(evidence, schedule, self.priors, random, self.device, checkpoints)
         outfit = geometry.run(templates, lambda done: progress(GEOMETRY_SHARE * done))
         projector, layers = evidence.painter(outfit), []
         kept = (Category.BODY, *options.only) if options.only else tuple(Category)
@@ -60,6 +64,7 @@ class Reconstructor:
                 perceptual,
                 priors,
                 lambda done: progress(1 - NEURAL_SHARE * (1 - done)),
+                checkpoints,
             )
         outfit = replace(outfit, layers=tuple(x for x in outfit.layers if x.category in kept)).grounded()
         if options.height_m:

@@ -2,9 +2,11 @@
 
 import io
 from collections.abc import Iterator
+from contextlib import suppress
 
 import grpc
 
+from sartor.errors import UnavailableError
 from sartor.formats.glb import write_glb
 from sartor.formats.photo import read_photo
 from sartor.observation import Observation
@@ -19,6 +21,7 @@ from sartor.settings import Settings
 from sartor.survey import Survey
 from sartor.v1 import reconstruction_pb2_grpc
 from sartor.v1.reconstruction_pb2 import ReconstructRequest, ReconstructResponse
+from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.evidence import Evidence, PhotoEvidence
 from sartor_reconstruction.pipeline import Reconstructor
 from sartor_reconstruction.scan_evidence import ScanEvidence
@@ -29,7 +32,7 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
 
     def __init__(self, settings: Settings, *, embedded: bool) -> None:
         super().__init__(settings, embedded=embedded)
-        self._guidance = transport.open_channel(settings.guidance_address)
+        self._guidance = transport.open_service_channel(settings.guidance_address, settings)
         self._reconstructor = Reconstructor.of(settings, RemoteGuide(self._guidance, settings))
 
     def close(self) -> None:
@@ -46,6 +49,7 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
                 Outfit.from_bytes(self.read(request.templates_blob)),
                 options_from_message(request.options),
                 progress,
+                checkpoints=self._checkpoints(request.checkpoint_blob),
             )
             glb = write_glb(outfit)
             outputs = {request.glb_blob: glb, request.summary_blob: summary_of(outfit, glb)}
@@ -56,6 +60,13 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
             return outputs
 
         return (ReconstructResponse(progress=fraction) for fraction in self.run(work, context))
+
+    def _checkpoints(self, blob: str) -> Checkpoints | None:
+        def write(data: bytes) -> None:
+            with suppress(UnavailableError):  # the next may get through
+                self._blobs.write(blob, data)
+
+        return Checkpoints(self.read(blob) if self._blobs.exists(blob) else None, write) if blob else None
 
     def _evidence(self, request: ReconstructRequest) -> Evidence:
         if request.survey_blob:

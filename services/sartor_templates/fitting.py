@@ -1,5 +1,8 @@
 """The templates stage: a posed body in parametric garments that match one observation."""
 
+from collections.abc import Callable
+from itertools import count
+
 import numpy as np
 
 from sartor.body.model import BodyModel
@@ -23,7 +26,13 @@ USUAL_FOCAL_LENGTH = 1.6  # times the photo's longer side: a 58 mm lens
 ROUNDS = {Preset.PREVIEW: (25,), Preset.STANDARD: (35, 35), Preset.PAPER: (35, 35)}
 
 
-def fit_templates(body: BodyModel, observation: Observation, options: ReconstructionOptions, device: str) -> Outfit:
+def fit_templates(
+    body: BodyModel,
+    observation: Observation,
+    options: ReconstructionOptions,
+    device: str,
+    progress: Callable[[float], None] = lambda done: None,
+) -> Outfit:
     """The outfit is untextured, free of penetration, and at the body model's standard height."""
     check_worn(options.only, observation.worn)
     width, height = observation.photo_size.tolist()
@@ -44,9 +53,15 @@ def fit_templates(body: BodyModel, observation: Observation, options: Reconstruc
     figure = keypoints.solve()
     layers = layers_of(figure.wearing((Tailor(body, figure.shape.numpy()).bare(),), camera), observation)
     garments = {category: expected(category, observation) for category in layers}
+    steps_done, all_steps = count(), sum(ROUNDS[options.preset]) + len(ROUNDS[options.preset])
+
+    def step() -> None:
+        progress(next(steps_done) / all_steps)
+
     for steps in ROUNDS[options.preset]:
+        step()
         outfit, tailor = dress(figure, garments)
         figure, garments = fit_silhouettes(
-            figure, nested(outfit, rounds=2), tailor, keypoints, observation, camera, steps, device
+            figure, nested(outfit, rounds=2), tailor, keypoints, observation, camera, steps, device, step
         )
     return untangled(dress(figure, garments)[0], rounds=8).grounded()

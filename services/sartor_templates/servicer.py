@@ -38,7 +38,7 @@ class TemplatesServicer(Stage, templates_pb2_grpc.TemplatesServiceServicer):
                 templates = fit_scan_templates(self._body, Survey.from_bytes(self.read(request.survey_blob)), options)
             else:
                 observation = Observation.from_bytes(self.read(request.observation_blob))
-                templates = fit_templates(self._body, observation, options, self.settings.device)
+                templates = fit_templates(self._body, observation, options, self.settings.device, progress)
             return {request.templates_blob: templates.to_bytes()}
 
         return (FitTemplatesResponse(progress=fraction) for fraction in self.run(work, context))

@@ -1,5 +1,6 @@
 """Refines the pose, the shape and the garments' ease together, until the dressed figure matches the label map."""
 
+from collections.abc import Callable
 from dataclasses import replace
 
 import numpy as np
@@ -47,6 +48,7 @@ def fit_silhouettes(
     camera: Camera,
     steps: int,
     device: str,
+    on_step: Callable[[], None],
 ) -> tuple[Figure, dict[Category, Values]]:
     """`dressed` is the figure in garments by `tailor`. Their cuts stay, and they follow the shape approximately."""
     body, layers = figure.body, dressed.layers
@@ -112,6 +114,7 @@ def fit_silhouettes(
         loss.backward()
         optimiser.step()
         schedule.step()
+        on_step()
         ease_change.data.clamp_((low - start_ease) / ease_spread, (high - start_ease) / ease_spread)
 
     garments = {layer.category: dict(layer.parameters) for layer in layers[1:]}

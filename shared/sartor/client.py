@@ -14,6 +14,7 @@ import time
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import ExitStack, contextmanager, suppress
 from datetime import timedelta
+from pathlib import Path
 from typing import Any, TypeVar
 
 import grpc
@@ -21,11 +22,11 @@ from google.longrunning import operations_pb2_grpc
 from google.longrunning import operations_proto_pb2 as operations
 
 from sartor.categories import Category
-from sartor.errors import SartorError
+from sartor.errors import SartorError, UnavailableError
 from sartor.inputs import Source, is_scan, open_input, with_textures
 from sartor.job import Job
 from sartor.options import ReconstructionOptions
-from sartor.rpc import host, transport
+from sartor.rpc import transport
 from sartor.rpc.messages import category_to_message, options_to_message
 from sartor.rpc.service import SERVICES
 from sartor.rpc.status import raising_sartor_errors
@@ -53,32 +54,42 @@ _SERVICE_CONFIG = {
                 "retryableStatusCodes": ["UNAVAILABLE", "CANCELLED"],
             },
         }
-    ]
+    ],
+    "loadBalancingConfig": [{"round_robin": {}}],
 }
+
+_CHANNEL_OPTIONS = [("grpc.service_config", json.dumps(_SERVICE_CONFIG))]
 
 Response = TypeVar("Response")
 Resource = TypeVar("Resource", Outfit, Scan, api.Photo, api.Motion)
 
 
 class Client:
-    def __init__(self, channel: grpc.Channel, address: str) -> None:
+    def __init__(self, channel: grpc.Channel, address: str, token: str | None = None) -> None:
+        self._metadata = (("authorization", f"Bearer {token.strip()}"),) if token else ()
         self._peer = f"the Sartor server at {address}"
         self._api = OrchestratorServiceStub(channel)
         self._operations = operations_pb2_grpc.OperationsStub(channel)
 
     @classmethod
     @contextmanager
-    def connect(cls, address: str) -> Iterator[Client]:
-        """A client of a running `sartor serve`."""
-        with transport.open_channel(address, [("grpc.service_config", json.dumps(_SERVICE_CONFIG))]) as channel:
-            yield cls(channel, address)
+    def connect(cls, address: str, token: str | None = None, ca: Path | None = None) -> Iterator[Client]:
+        """A client of a running `sartor serve`, with TLS unless it is on this machine and there is no `ca`.
+
+        `token` and `ca` default to SARTOR_TOKEN and SARTOR_SERVER_CA.
+        """
+        settings = Settings()
+        with transport.open_channel(address, _CHANNEL_OPTIONS, ca or settings.server_ca) as channel:
+            yield cls(channel, address, token or (settings.token.get_secret_value() if settings.token else None))
 
     @classmethod
     @contextmanager
     def embedded(cls, settings: Settings | None = None, services: Sequence[str] = SERVICES) -> Iterator[Client]:
         """A client of services that run in this process. Leaving the block cancels its unfinished jobs."""
-        with host.embed(services, settings or Settings()) as address, cls.connect(address) as client:
-            yield client
+        from sartor.rpc import host  # a client of a server needs none of this
+
+        with host.embed(services, settings or Settings()) as address, transport.open_channel(address) as channel:
+            yield cls(channel, address)
 
     def reconstruct(
         self, source: Source, options: ReconstructionOptions = _DEFAULT_OPTIONS, *, sheet: bool = False
@@ -93,13 +104,19 @@ class Client:
         *,
         sheet: bool = False,
         request_id: str = "",
+        priority: int = 0,
+        timeout: timedelta | None = None,
     ) -> Job:
         """Starts a job on a photo or a scan.
 
         `sheet` also draws the outfit from several sides; a `request_id` makes a repeat harmless.
         """
         request = api.ReconstructOutfitRequest(
-            options=options_to_message(options), render_sheet=sheet, request_id=request_id
+            options=options_to_message(options),
+            render_sheet=sheet,
+            request_id=request_id,
+            priority=priority,
+            timeout=timeout,
         )
         with ExitStack() as stack:
             if isinstance(source, Scan):
@@ -130,10 +147,21 @@ class Client:
         garments = [Wear(outfit=name, categories=map(category_to_message, categories)) for name, categories in wear]
         return self._call(self._api.TryOn, api.TryOnRequest(person=person, wear=garments, tuck=tuck), _WORK_TIMEOUT_S)
 
-    def animate(self, name: str, motion: Source, *, frame: int | None = None, request_id: str = "") -> Job:
+    def animate(
+        self,
+        name: str,
+        motion: Source,
+        *,
+        frame: int | None = None,
+        request_id: str = "",
+        priority: int = 0,
+        timeout: timedelta | None = None,
+    ) -> Job:
         """Starts a job that plays a BVH clip on a stored outfit, or poses it as one frame."""
         with self.temporary(self._upload(self._api.UploadMotion, api.UploadMotionRequest, motion)) as clip:
-            request = api.AnimateOutfitRequest(name=name, motion=clip.name, frame=frame, request_id=request_id)
+            request = api.AnimateOutfitRequest(
+                name=name, motion=clip.name, frame=frame, request_id=request_id, priority=priority, timeout=timeout
+            )
             return Job(self._call(self._api.AnimateOutfit, request))
 
     def export(self, name: str, category: Category, *, obj: bool = False) -> bytes:
@@ -166,6 +194,19 @@ class Client:
         pages = self._pages(self._operations.ListOperations, operations.ListOperationsRequest())
         return (Job(operation) for page in pages for operation in page.operations)
 
+    def watch_jobs(self, resume_token: str = "") -> Iterator[tuple[Job, str]]:
+        """Each job as it ends, with the token to go on from. It reconnects by itself, and never ends."""
+        while True:
+            call = self._api.WatchJobs(api.WatchJobsRequest(resume_token=resume_token), metadata=self._metadata)
+            try:
+                with raising_sartor_errors(self._peer):
+                    for ended in call:
+                        yield Job(ended.operation), (resume_token := ended.resume_token)
+            except UnavailableError:
+                time.sleep(1)
+            finally:
+                call.cancel()
+
     def cancel_job(self, name: str) -> None:
         """Does nothing to a job that is done."""
         self._call(self._operations.CancelOperation, operations.CancelOperationRequest(name=name))
@@ -193,6 +234,11 @@ class Client:
         return self._download(
             self._api.DownloadOutfit, api.DownloadOutfitRequest(name=name, file=api.OUTFIT_FILE_SHEET)
         )
+
+    def signed_url(self, name: str, *, sheet: bool = False, lifetime: timedelta | None = None) -> str:
+        """For a browser to fetch an outfit's or a scan's file from the server's bucket."""
+        file = api.OUTFIT_FILE_SHEET if sheet else api.OUTFIT_FILE_GLB
+        return self._call(self._api.SignDownload, api.SignDownloadRequest(name=name, file=file, lifetime=lifetime)).url
 
     def delete_outfit(self, name: str) -> None:
         self._call(self._api.DeleteOutfit, api.DeleteOutfitRequest(name=name))
@@ -230,7 +276,7 @@ class Client:
 
     def _download(self, method: Callable[..., Any], request: object) -> bytes:
         with raising_sartor_errors(self._peer):
-            return b"".join(part.chunk for part in method(request, timeout=_WORK_TIMEOUT_S))
+            return b"".join(part.chunk for part in method(request, timeout=_WORK_TIMEOUT_S, metadata=self._metadata))
 
     def _pages(self, method: Callable[..., Any], request: Any) -> Iterator[Any]:
         while True:
@@ -241,4 +287,4 @@ class Client:
 
     def _call(self, method: Callable[..., Response], request: object, timeout_s: float = _CALL_TIMEOUT_S) -> Response:
         with raising_sartor_errors(self._peer):
-            return method(request, timeout=timeout_s)
+            return method(request, timeout=timeout_s, metadata=self._metadata)

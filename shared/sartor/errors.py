@@ -19,3 +19,33 @@ class BadInputError(SartorError):
 
 class MissingModelError(SartorError):
     """A model is not on disk and cannot be downloaded. The message names the fix."""
+
+
+class MisconfiguredError(SartorError):
+    """The server is not set up for what was asked."""
+
+
+class NotFoundError(BadInputError):
+    """The caller has no resource of that name."""
+
+
+class UnauthenticatedError(SartorError):
+    """The call has no valid key or token."""
+
+
+class UnavailableError(SartorError):
+    """A service cannot be reached or started. Trying again later may help."""
+
+
+class ExhaustedError(SartorError):
+    """A queue, a quota or a disk is full. Trying again after `retry_after_s` may help."""
+
+    retry_after_s: float | None = None
+
+    def after(self, seconds: float) -> "ExhaustedError":
+        self.retry_after_s = seconds
+        return self
+
+
+class CancelledError(SartorError):
+    """The job was stopped before its end."""

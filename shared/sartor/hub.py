@@ -10,6 +10,7 @@ from safetensors import SafetensorError
 
 from sartor.errors import MissingModelError
 
+FILES = ("config.json", "model.safetensors")
 FIX = "run `sartor models pull` with a network connection, or point SARTOR_CACHE at a folder where that was done"
 
 
@@ -20,10 +21,16 @@ class HubModel:
     name: str
     revision: str
 
+    def is_cached(self, cache: Path) -> bool:
+        found = (
+            huggingface_hub.try_to_load_from_cache(self.name, file, cache / "hub", self.revision) for file in FILES
+        )
+        return all(isinstance(path, str) for path in found)
+
     def fetch(self, cache: Path) -> Path:
         """The model's folder. Files already in the cache need no network, as the revision is a commit."""
         try:
-            for file in ("config.json", "model.safetensors"):
+            for file in FILES:
                 path = huggingface_hub.hf_hub_download(self.name, file, revision=self.revision, cache_dir=cache / "hub")
         except OSError as error:
             raise MissingModelError("MODEL_MISSING", f"cannot download {self.name}: {FIX} ({error})") from error

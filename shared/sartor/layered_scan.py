@@ -12,6 +12,7 @@ from sartor.errors import BadInputError
 from sartor.formats.ply import Ply, read_ply, write_ply
 from sartor.geometry.mesh import Faces, Indices
 
+FORMAT_VERSION = 1
 NONE = 255
 SLOTS = ("visible", "hidden1", "hidden2")
 POSITION, NORMAL, COLOUR = ("x", "y", "z"), ("nx", "ny", "nz"), ("red", "green", "blue")
@@ -48,7 +49,10 @@ class LayeredScan:
             if values is not None
             for column, name in enumerate(names)
         }
-        comments = [f"style {x.label} {style}" for x, style in self.styles.items()]
+        comments = [
+            f"sartor format {FORMAT_VERSION}",
+            *(f"style {x.label} {style}" for x, style in self.styles.items()),
+        ]
         if self.upright is not None:
             comments.append(" ".join(["upright", *(f"{x:.5f}" for x in self.upright.flat)]))
         return write_ply(Ply(vertex, self.faces, comments))

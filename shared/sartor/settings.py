@@ -1,9 +1,19 @@
 """Settings of a Sartor process, read from `SARTOR_*` environment variables."""
 
 from pathlib import Path
+from typing import Literal
 
 import platformdirs
-from pydantic import Field, PositiveFloat, PositiveInt, field_validator
+from pydantic import (
+    Field,
+    NonNegativeFloat,
+    NonNegativeInt,
+    PositiveFloat,
+    PositiveInt,
+    SecretStr,
+    field_validator,
+    model_validator,
+)
 from pydantic_settings import BaseSettings, SettingsConfigDict
 
 NO_CLOTH_DIFFUSION = (
@@ -13,7 +23,9 @@ NO_CLOTH_DIFFUSION = (
 
 
 class Settings(BaseSettings):
-    model_config = SettingsConfigDict(env_prefix="SARTOR_", env_ignore_empty=True, frozen=True)
+    model_config = SettingsConfigDict(
+        env_prefix="SARTOR_", env_ignore_empty=True, frozen=True, hide_input_in_errors=True
+    )
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("sartor"))  # the database and blobs
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("sartor"))  # downloaded and derived models
@@ -47,6 +59,34 @@ class Settings(BaseSettings):
     layering_address: str = "127.0.0.1:50056"
     fitting_address: str = "127.0.0.1:50057"
 
+    # See docs/production.md.
+    database_url: SecretStr | None = None  # postgresql://…
+    blob_url: str | None = None  # s3://BUCKET/PREFIX
+    tls_certificate: Path | None = None  # these three are this service's identity, as a server and as a client
+    tls_key: Path | None = None
+    tls_ca: Path | None = None  # the authority that signs every service's certificate, and nothing else
+    public_tls_certificate: Path | None = None  # for the public API, in place of the above
+    public_tls_key: Path | None = None
+    api_keys_file: Path | None = None
+    oidc_issuer: str | None = None
+    oidc_audience: str | None = None
+    oidc_tenant_claim: str = "sub"
+    health_address: str | None = None  # gRPC health alone, without TLS
+    metrics_address: str | None = None  # Prometheus's HTTP
+    log_level: Literal["INFO", "WARNING", "ERROR"] = "INFO"
+    max_unfinished_jobs: PositiveInt = 10_000
+    tenant_max_unfinished_jobs: PositiveInt = 2000
+    tenant_max_running_jobs: PositiveInt = 100
+    drain_s: NonNegativeFloat = 60  # how long work under way may go on after SIGTERM
+    sweep_interval_s: PositiveFloat = 60
+    train_image: str | None = None  # these three are for `sartor train --on-cluster`
+    train_claim: str = "sartor-training"
+    train_gpus: NonNegativeInt = 0
+
+    # For clients.
+    token: SecretStr | None = None  # an API key or an OIDC token
+    server_ca: Path | None = None  # the authority of the server's certificate, where it is not a usual one
+
     max_upload_bytes: PositiveInt = 50_000_000  # of a photo or a motion clip
     max_mesh_bytes: PositiveInt = 1_000_000_000  # of a scan or an outfit
     upload_lifetime_s: PositiveFloat = 3600
@@ -68,6 +108,20 @@ class Settings(BaseSettings):
     @classmethod
     def _absolute(cls, path: Path | None) -> Path | None:
         return path and path.expanduser().absolute()
+
+    @model_validator(mode="after")
+    def _whole(self) -> "Settings":
+        groups = "tls_certificate tls_key tls_ca", "public_tls_certificate public_tls_key", "oidc_issuer oidc_audience"
+        for names in map(str.split, groups):
+            if len({bool(getattr(self, name)) for name in names}) > 1:
+                raise ValueError(f"{', '.join(f'SARTOR_{name.upper()}' for name in names)} must be set together")
+        if self.database_url and not self.database_url.get_secret_value().startswith(("postgres://", "postgresql")):
+            raise ValueError("SARTOR_DATABASE_URL must start with postgresql://")
+        return self
+
+    @property
+    def authenticates(self) -> bool:
+        return bool(self.api_keys_file or self.oidc_issuer)
 
     def address_of(self, service: str) -> str:
         return str(getattr(self, f"{service}_address"))

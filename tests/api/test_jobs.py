@@ -9,9 +9,8 @@ import pytest
 from harness import blobs_in, eventually, refused
 from sartor.categories import Category
 from sartor.client import Client
-from sartor.errors import BadInputError, MissingModelError, SartorError
+from sartor.errors import BadInputError, CancelledError, MissingModelError, NotFoundError, SartorError, UnavailableError
 from sartor.options import Preset, ReconstructionOptions
-from sartor.rpc.status import CancelledError, NotFoundError, UnavailableError
 
 
 def hold(client, journal, photo=b"hold", **arguments):

@@ -22,16 +22,15 @@ from grpc_status import rpc_status
 import stand_ins
 from harness import blobs_in, eventually, refused
 from sartor.client import Client
-from sartor.errors import BadInputError, MissingModelError
-from sartor.rpc import host, transport
+from sartor.errors import BadInputError, MissingModelError, UnavailableError
+from sartor.rpc import host, listening, transport
 from sartor.rpc.service import SERVICES
-from sartor.rpc.status import UnavailableError
+from sartor.settings import Settings
 from sartor.v1 import orchestrator_pb2 as api
 from sartor.v1 import types_pb2
 from sartor.v1.orchestrator_pb2_grpc import OrchestratorServiceStub
 from sartor.v1.perception_pb2 import PerceiveRequest
 from sartor.v1.perception_pb2_grpc import PerceptionServiceStub
-from sartor_orchestrator import servicer
 
 INVALID, NOT_FOUND = grpc.StatusCode.INVALID_ARGUMENT, grpc.StatusCode.NOT_FOUND
 
@@ -137,34 +136,11 @@ def test_the_sdk_reads_every_page(server, monkeypatch):
     assert {job.result().name for job in server.client.list_jobs()} == names
 
 
-def test_a_tenant_reaches_nothing_of_another(server, monkeypatch):
-    photo = upload(server).name
-    job = server.client.wait(server.client.submit(b"person", request_id="a").name)
-    outfit = job.result().name
-
-    with monkeypatch.context() as patch:
-        patch.setattr(servicer, "tenant_of", lambda context: "defaul")  # a prefix of the first one
-        for method, request in (
-            (server.api.ReconstructOutfit, api.ReconstructOutfitRequest(photo=photo)),
-            (server.api.DeletePhoto, api.DeletePhotoRequest(name=photo)),
-            (server.api.GetOutfit, api.GetOutfitRequest(name=outfit)),
-            (server.api.DownloadOutfit, api.DownloadOutfitRequest(name=outfit)),
-            (server.api.DeleteOutfit, api.DeleteOutfitRequest(name=outfit)),
-            (server.operations.GetOperation, operations.GetOperationRequest(name=job.name)),
-            (server.operations.WaitOperation, operations.WaitOperationRequest(name=job.name)),
-            (server.operations.CancelOperation, operations.CancelOperationRequest(name=job.name)),
-            (server.operations.DeleteOperation, operations.DeleteOperationRequest(name=job.name)),
-        ):
-            assert failure(method, request)[0] == NOT_FOUND
-        assert (list(server.client.list_jobs()), list(server.client.list_outfits())) == ([], [])
-        theirs = server.client.wait(server.client.submit(b"other", request_id="a").name).result()
-        assert server.client.download(theirs.name).startswith(b"other")
-    assert server.client.download(outfit).startswith(b"person")
-
-
-def test_an_unused_photo_expires(stand_in_settings, home, monkeypatch):
-    monkeypatch.setattr("sartor_orchestrator.core._SWEEP_INTERVAL_S", 0.05)
-    with host.embed(SERVICES, stand_in_settings) as address, transport.open_channel(address) as channel:
+def test_an_unused_photo_expires(stand_in_settings, home):
+    with (
+        host.embed(SERVICES, stand_in_settings.model_copy(update={"sweep_interval_s": 0.05})) as address,
+        transport.open_channel(address) as channel,
+    ):
         server = SimpleNamespace(api=OrchestratorServiceStub(channel))
         old, new = upload(server), upload(server)
         assert new.expire_time.ToSeconds() == pytest.approx(time.time() + 3600, abs=60)
@@ -212,13 +188,13 @@ def test_a_server_without_its_models_does_not_start(stand_in_settings, monkeypat
 @pytest.mark.parametrize("address", ["0.0.0.0:1", "[::]:1", "192.0.2.1:1", "example.invalid:1", "dns:///localhost:1"])
 def test_only_loopback_addresses_pass(address):
     with refused(BadInputError, "NOT_LOOPBACK"):
-        transport.check_address(address)
+        listening.check_address(address, SERVICES, Settings())
 
 
 @pytest.mark.parametrize("address", [":1", "50051", "localhost", "127.0.0.1:65536", "127.0.0.1:http"])
 def test_malformed_addresses_are_named(address):
     with refused(BadInputError, "INVALID_ADDRESS"):
-        transport.check_address(address)
+        listening.check_address(address, SERVICES, Settings())
 
 
 def test_two_servers_cannot_share_a_port(server, stand_in_settings):

@@ -17,13 +17,12 @@ from gltf_checks import Player, validation_errors
 from harness import Command, blobs_in, refused
 from sartor.categories import Category
 from sartor.client import Client
-from sartor.errors import BadInputError
+from sartor.errors import BadInputError, NotFoundError
 from sartor.formats.glb import write_glb
 from sartor.formats.glb_reader import read_glb
 from sartor.metrics.penetration import penetration
 from sartor.metrics.surfaces import Surface, posed_surfaces
 from sartor.rpc import host
-from sartor.rpc.status import NotFoundError
 from sartor.settings import Settings
 from sartor.v1.types_pb2 import HEIGHT_SOURCE_GUESSED
 

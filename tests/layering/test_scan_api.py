@@ -10,7 +10,7 @@ from harness import Command, blobs_in, refused
 from sartor.body.base_layer import BASE_COLOUR, base_layer
 from sartor.categories import Category
 from sartor.client import Client
-from sartor.errors import BadInputError
+from sartor.errors import BadInputError, NotFoundError
 from sartor.formats.glb_reader import read_glb
 from sartor.formats.ply import Ply, read_ply, write_ply
 from sartor.layered_scan import LayeredScan
@@ -18,7 +18,6 @@ from sartor.metrics.outfits import outfit_scores
 from sartor.options import HeightSource, Preset, ReconstructionOptions
 from sartor.rendering.pictures import sample
 from sartor.rpc import host
-from sartor.rpc.status import NotFoundError
 from sartor.settings import Settings
 from sartor.strategies import strategy_labels
 

@@ -3,6 +3,7 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
+from scipy.spatial import KDTree
 
 from sartor.body.base_layer import BASE_COLOUR
 from sartor.body.rig import share
@@ -13,6 +14,7 @@ from sartor.options import Geometry, Preset, ReconstructionOptions
 from sartor.rendering.pictures import picture, sample
 from sartor.settings import Settings
 from sartor_guidance.scorer import Scorers
+from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Descent
 from sartor_reconstruction.evidence import PhotoEvidence
 from sartor_reconstruction.pipeline import Reconstructor
@@ -162,3 +164,27 @@ def test_a_priors_gradient_reaches_cloth_and_limbs_but_never_the_torso(photo, ob
     assert np.diff(redness, axis=0)[0, [0, [x.category for x in plain.layers].index(Category.PANTS)]].min() > 2
     assert np.abs(layer_of(pushed, Category.PANTS).vertices - layer_of(plain, Category.PANTS).vertices).max() > 1e-4
     assert np.abs(torso_colours(pushed.layers[0]) - BASE_COLOUR).max() < 2
+
+
+def test_a_stopped_reconstruction_goes_on_from_its_checkpoint(
+    reconstructor, photo, observation, templates, monkeypatch
+):
+    monkeypatch.setattr("sartor_reconstruction.checkpoints.INTERVAL_S", 0)
+    preview = ReconstructionOptions(Preset.PREVIEW)
+    schedule = replace(schedule_of(preview), template=Descent(6), dmtet=Descent(5), free=frozenset({Category.HAIR}))
+
+    def run(saved):
+        written = []
+        checkpoints = Checkpoints(saved, written.append)
+        evidence = PhotoEvidence(photo, observation)
+        return reconstructor.reconstruct(
+            evidence, templates, preview, schedule=schedule, checkpoints=checkpoints
+        ), written
+
+    unbroken, written = run(None)
+    resumed, later = run(written[7])
+
+    assert (len(written), len(later)) == (11, 3)
+    for first, second, start in zip(unbroken.layers[:-1], resumed.layers, templates.layers, strict=False):
+        assert np.abs(first.vertices - second.vertices).mean() < 0.05 * np.abs(first.vertices - start.vertices).mean()
+    assert KDTree(unbroken.layers[-1].vertices).query(resumed.layers[-1].vertices)[0].mean() < 0.001

@@ -36,7 +36,7 @@ class Command:
     def __init__(self, folder, home, timeout_s, **environment):
         self._folder = folder
         self._timeout_s = timeout_s
-        self._environment = os.environ | {"SARTOR_HOME": str(home)} | environment
+        self._environment = os.environ | {"SARTOR_HOME": str(home), "SARTOR_DRAIN_S": "0"} | environment
         self._started = []
 
     def start(self, *arguments, **environment):

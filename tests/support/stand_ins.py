@@ -4,18 +4,19 @@ A "photo" is a word that says what should happen:
 
     nobody   perception refuses it            crash   templates raises an ordinary exception
     nomodel  perception lacks a model         hold    reconstruction waits at half way for Journal.release
+    poison   templates dies of it             slow…   takes each stage a second
     late     reconstruction writes its output just after the job has been cancelled
 
 The "GLB" is the photo followed by the options. Each stage notes what it does in a journal.
 """
 
+import os
 import time
 from pathlib import Path
 
-from sartor.errors import BadInputError, MissingModelError
+from sartor.errors import BadInputError, CancelledError, MissingModelError
 from sartor.rpc.messages import options_from_message
 from sartor.rpc.stage import Stage
-from sartor.rpc.status import CancelledError
 from sartor.v1 import (
     perception_pb2,
     perception_pb2_grpc,
@@ -68,6 +69,7 @@ class Perception(StandIn):
         def work(progress):
             self.journal.note("perception")
             photo = self.read(request.photo_blob)
+            time.sleep(photo.startswith(b"slow"))
             if photo == b"nobody":
                 raise BadInputError("NO_PERSON", "nobody was found")
             if photo == b"nomodel":
@@ -87,6 +89,10 @@ class Templates(StandIn):
         def work(progress):
             self.journal.note("templates")
             observation = self.read(request.observation_blob)
+            time.sleep(observation.startswith(b"slow"))
+            if observation == b"poison":
+                time.sleep(0.2)
+                os._exit(1)
             if observation == b"crash":
                 raise IndexError("an internal detail")
             return {request.templates_blob: observation}
@@ -104,9 +110,10 @@ class Reconstruction(StandIn):
         def work(progress):
             templates = self.read(request.templates_blob)
             self.journal.note("reconstruction")
+            time.sleep(templates.startswith(b"slow"))
             print("a library's banner")
             try:
-                while templates in (b"hold", b"late") and not self.journal.released:
+                while templates.startswith((b"hold", b"late")) and not self.journal.released:
                     progress(0.5)
                     time.sleep(0.02)
             except CancelledError:

@@ -8,10 +8,9 @@ from pathlib import Path
 from typing import Any
 
 from sartor.client import Client
-from sartor.errors import BadInputError, SartorError
+from sartor.errors import BadInputError, NotFoundError, SartorError
 from sartor.inputs import Source, is_scan, open_input
 from sartor.rpc.messages import category_named
-from sartor.rpc.status import NotFoundError
 from sartor.v1.types_pb2 import Outfit
 from sartor_cli import terminal
 

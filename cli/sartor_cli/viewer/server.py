@@ -12,8 +12,7 @@ from http.server import BaseHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 from urllib.parse import parse_qsl, urlsplit
 
-from sartor.errors import BadInputError, SartorError
-from sartor.rpc.status import NotFoundError, UnavailableError
+from sartor.errors import BadInputError, NotFoundError, SartorError, UnavailableError
 from sartor.settings import Settings
 from sartor_cli.viewer.gallery import Gallery
 from sartor_cli.viewer.library import fetch_three

@@ -18,6 +18,7 @@ from sartor.outfit import Layer, Outfit, joined
 from sartor.rendering.camera import Camera
 from sartor.rendering.pictures import picture
 from sartor.rendering.views import View
+from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Descent, Progress
 from sartor_reconstruction.distillation import Priors
 from sartor_reconstruction.fields.hash_grid import LEVELS, HashField, cell_sizes
@@ -55,9 +56,16 @@ class NeuralTexture:
     def _for_priors(self) -> tuple[Layer, ...]:
         return covered(self._outfit.layers[0]), *self._outfit.layers[1:]
 
-    def fit(self, descent: Descent, perceptual: Perceptual, priors: Priors | None, progress: Progress) -> Outfit:
+    def fit(
+        self,
+        descent: Descent,
+        perceptual: Perceptual,
+        priors: Priors | None,
+        progress: Progress,
+        checkpoints: Checkpoints | None = None,
+    ) -> Outfit:
         parameters = [x for field in self._fields for x in field.parameters] + (priors.parameters if priors else [])
-        descent.run(parameters, self._losses(perceptual, priors), progress)
+        descent.run(parameters, self._losses(perceptual, priors), progress, checkpoints)
         return replace(self._outfit, layers=tuple(map(self._baked, range(len(self._fields)))))
 
     def _losses(self, perceptual: Perceptual, priors: Priors | None) -> Iterator[Tensor]:

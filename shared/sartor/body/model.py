@@ -69,15 +69,19 @@ def shaped(basis: Float[np.ndarray, "B N 3"], shape: Shape) -> Points:
 
 def load_body(cache_folder: Path, smplh_model: Path | None = None) -> BodyModel:
     """From Anny, or from an SMPL+H file. The first call distils the model, which takes a minute or two."""
+    return _load(body_file(cache_folder, smplh_model), smplh_model)
+
+
+def body_file(cache_folder: Path, smplh_model: Path | None) -> Path:
     if smplh_model is None:
-        return _load(cache_folder / f"body-{VERSION}.safetensors", None)
+        return cache_folder / f"body-{VERSION}.safetensors"
     try:
         with smplh_model.open("rb") as file:
             digest = hashlib.file_digest(file, "sha256").hexdigest()[:16]
     except OSError as error:
         message = f"cannot read {smplh_model} ({error.strerror}): set SARTOR_SMPLH_MODEL to an SMPL+H file"
         raise MissingModelError("MODEL_MISSING", message) from error
-    return _load(cache_folder / f"body-{VERSION}-smplh-{digest}.safetensors", smplh_model)
+    return cache_folder / f"body-{VERSION}-smplh-{digest}.safetensors"
 
 
 @cache
@@ -88,7 +92,7 @@ def _load(path: Path, smplh_model: Path | None) -> BodyModel:
             if not path.exists():
                 body = _distilled(smplh_model)
                 arrays = {name: np.ascontiguousarray(x) for name, x in vars(body).items() if name != "source"}
-                safetensors.numpy.save_file(arrays, path.with_suffix(".part"))
+                path.with_suffix(".part").write_bytes(safetensors.numpy.save(arrays))  # `save_file` ignores the umask
                 path.with_suffix(".part").replace(path)
     return BodyModel(SMPLH if smplh_model else ANNY, **safetensors.numpy.load_file(path))
 

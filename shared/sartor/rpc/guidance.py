@@ -1,19 +1,19 @@
 """Queries to the guidance service as messages, and its client."""
 
-import time
 from collections.abc import Sequence
+from functools import partial
 
 import grpc
 import numpy as np
 
-from sartor.errors import BadInputError, SartorError
+from sartor import telemetry
+from sartor.errors import BadInputError, SartorError, UnavailableError
 from sartor.guidance.queries import MOST_PIXELS, MOST_PROMPT_BYTES, Gradients, Model, Query
-from sartor.rpc.status import UnavailableError, raising_sartor_errors
+from sartor.rpc.patience import patiently
+from sartor.rpc.status import raising_sartor_errors
 from sartor.settings import Settings
 from sartor.v1.guidance_pb2 import Prior, ScoreRequest
 from sartor.v1.guidance_pb2_grpc import GuidanceServiceStub
-
-_RETRY_INTERVAL_S = 0.5
 
 
 def query_to_message(query: Query) -> ScoreRequest:
@@ -49,19 +49,15 @@ class RemoteGuide:
         self._stub, self._settings = GuidanceServiceStub(channel), settings
 
     def __call__(self, queries: Sequence[Query]) -> Gradients:
-        give_up_at = None
-        while True:
-            try:
-                return self._score(queries)
-            except UnavailableError as error:
-                give_up_at = give_up_at or time.monotonic() + self._settings.stage_patience_s
-                if time.monotonic() >= give_up_at:  # not as UNAVAILABLE, which would start the stage again
-                    raise SartorError(error.reason, error.message) from error
-                time.sleep(_RETRY_INTERVAL_S)
+        try:
+            return patiently(partial(self._score, queries), self._settings.stage_patience_s)
+        except UnavailableError as error:  # not as UNAVAILABLE, which would start the stage again
+            raise SartorError(error.reason, error.message) from error
 
     def _score(self, queries: Sequence[Query]) -> Gradients:
         with raising_sartor_errors(f"the guidance service at {self._settings.guidance_address}"):
-            responses = list(self._stub.Score(map(query_to_message, queries), timeout=self._settings.stage_timeout_s))
+            requests, metadata = map(query_to_message, queries), tuple(telemetry.headers().items())
+            responses = list(self._stub.Score(requests, timeout=self._settings.stage_timeout_s, metadata=metadata))
         return [
             np.frombuffer(x.gradient, "<f4").reshape(y.pixels.shape) for x, y in zip(responses, queries, strict=True)
         ]

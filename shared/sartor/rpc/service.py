@@ -1,6 +1,7 @@
 """What a package gives the `sartor.services` entry point group."""
 
 from abc import ABC, abstractmethod
+from collections.abc import Callable, Mapping
 from importlib.metadata import entry_points
 from typing import ClassVar
 
@@ -20,11 +21,19 @@ class Service(ABC):
     def __init__(self, settings: Settings, *, embedded: bool) -> None:
         """An embedded service lives inside its only client, and its work ends with that client."""
 
+    @classmethod
+    def guard(cls, settings: Settings) -> Callable[[Mapping[str, str]], str] | None:
+        """For a public service, what finds a call's tenant from its metadata."""
+        return None
+
     @abstractmethod
     def register(self, server: grpc.Server) -> None: ...
 
     def warm_up(self) -> None:  # noqa: B027 (optional)
         """Does now what the first call would have to."""
+
+    def drain(self) -> None:  # noqa: B027 (optional)
+        """The server is about to take no more calls, and to wait for those under way."""
 
     @abstractmethod
     def close(self) -> None: ...

@@ -4,6 +4,7 @@ isort:skip_file
 """
 
 from collections import abc as _abc
+from google.longrunning import operations_pb2 as _operations_pb2
 from google.protobuf import descriptor as _descriptor
 from google.protobuf import duration_pb2 as _duration_pb2
 from google.protobuf import message as _message
@@ -169,6 +170,8 @@ class ReconstructOutfitRequest(_message.Message):
     OPTIONS_FIELD_NUMBER: _builtins.int
     RENDER_SHEET_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PRIORITY_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
     photo: _builtins.str
     """The name that `UploadPhoto` returned."""
     scan: _builtins.str
@@ -179,9 +182,15 @@ class ReconstructOutfitRequest(_message.Message):
     """Makes the call safe to repeat: until that job is deleted, the same id returns the same job.
     The same id with another file or other options is refused. At most 128 characters; a UUID suits.
     """
+    priority: _builtins.int
+    """From -9 to 9. Of a tenant's queued jobs, the highest runs first, and then the oldest."""
     @_builtins.property
     def options(self) -> _types_pb2.ReconstructionOptions:
         """How to reconstruct."""
+
+    @_builtins.property
+    def timeout(self) -> _duration_pb2.Duration:
+        """The job fails if it has not ended this long after it was submitted."""
 
     def __init__(
         self,
@@ -191,10 +200,12 @@ class ReconstructOutfitRequest(_message.Message):
         options: _types_pb2.ReconstructionOptions | None = ...,
         render_sheet: _builtins.bool = ...,
         request_id: _builtins.str = ...,
+        priority: _builtins.int = ...,
+        timeout: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "photo", b"photo", "scan", b"scan", "source", b"source"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "photo", b"photo", "scan", b"scan", "source", b"source", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "photo", b"photo", "render_sheet", b"render_sheet", "request_id", b"request_id", "scan", b"scan", "source", b"source"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["options", b"options", "photo", b"photo", "priority", b"priority", "render_sheet", b"render_sheet", "request_id", b"request_id", "scan", b"scan", "source", b"source", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType_source: _TypeAlias = _typing.Literal["photo", "scan"]  # noqa: Y015
     _WhichOneofArgType_source: _TypeAlias = _typing.Literal["source", b"source"]  # noqa: Y015
@@ -696,6 +707,8 @@ class AnimateOutfitRequest(_message.Message):
     MOTION_FIELD_NUMBER: _builtins.int
     FRAME_FIELD_NUMBER: _builtins.int
     REQUEST_ID_FIELD_NUMBER: _builtins.int
+    PRIORITY_FIELD_NUMBER: _builtins.int
+    TIMEOUT_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The outfit's name. It is not changed."""
     motion: _builtins.str
@@ -704,6 +717,12 @@ class AnimateOutfitRequest(_message.Message):
     """Stands still as playback shows this frame of the clip, counted from 0."""
     request_id: _builtins.str
     """As in `ReconstructOutfitRequest`."""
+    priority: _builtins.int
+    """As in `ReconstructOutfitRequest`."""
+    @_builtins.property
+    def timeout(self) -> _duration_pb2.Duration:
+        """As in `ReconstructOutfitRequest`."""
+
     def __init__(
         self,
         *,
@@ -711,10 +730,12 @@ class AnimateOutfitRequest(_message.Message):
         motion: _builtins.str = ...,
         frame: _builtins.int | None = ...,
         request_id: _builtins.str = ...,
+        priority: _builtins.int = ...,
+        timeout: _duration_pb2.Duration | None = ...,
     ) -> None: ...
-    _HasFieldArgType: _TypeAlias = _typing.Literal["_frame", b"_frame", "frame", b"frame"]  # noqa: Y015
+    _HasFieldArgType: _TypeAlias = _typing.Literal["_frame", b"_frame", "frame", b"frame", "timeout", b"timeout"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frame", b"_frame", "frame", b"frame", "motion", b"motion", "name", b"name", "request_id", b"request_id"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["_frame", b"_frame", "frame", b"frame", "motion", b"motion", "name", b"name", "priority", b"priority", "request_id", b"request_id", "timeout", b"timeout"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     _WhichOneofReturnType__frame: _TypeAlias = _typing.Literal["frame"]  # noqa: Y015
     _WhichOneofArgType__frame: _TypeAlias = _typing.Literal["_frame", b"_frame"]  # noqa: Y015
@@ -911,3 +932,113 @@ class DeleteScanRequest(_message.Message):
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___DeleteScanRequest: _TypeAlias = DeleteScanRequest  # noqa: Y015
+
+@_typing.final
+class SignDownloadRequest(_message.Message):
+    """The request of `SignDownload`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    NAME_FIELD_NUMBER: _builtins.int
+    FILE_FIELD_NUMBER: _builtins.int
+    LIFETIME_FIELD_NUMBER: _builtins.int
+    name: _builtins.str
+    """The name of an outfit or a scan."""
+    file: Global___OutfitFile.ValueType
+    """Which of an outfit's files."""
+    @_builtins.property
+    def lifetime(self) -> _duration_pb2.Duration:
+        """How long the URL works: 15 minutes if absent, and at most a day. Deleting the resource ends it sooner."""
+
+    def __init__(
+        self,
+        *,
+        name: _builtins.str = ...,
+        file: Global___OutfitFile.ValueType = ...,
+        lifetime: _duration_pb2.Duration | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["lifetime", b"lifetime"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["file", b"file", "lifetime", b"lifetime", "name", b"name"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SignDownloadRequest: _TypeAlias = SignDownloadRequest  # noqa: Y015
+
+@_typing.final
+class SignDownloadResponse(_message.Message):
+    """The result of `SignDownload`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    URL_FIELD_NUMBER: _builtins.int
+    EXPIRE_TIME_FIELD_NUMBER: _builtins.int
+    url: _builtins.str
+    """For an HTTP GET, straight from the bucket."""
+    @_builtins.property
+    def expire_time(self) -> _timestamp_pb2.Timestamp:
+        """When it stops working."""
+
+    def __init__(
+        self,
+        *,
+        url: _builtins.str = ...,
+        expire_time: _timestamp_pb2.Timestamp | None = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["expire_time", b"expire_time", "url", b"url"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___SignDownloadResponse: _TypeAlias = SignDownloadResponse  # noqa: Y015
+
+@_typing.final
+class WatchJobsRequest(_message.Message):
+    """The request of `WatchJobs`."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    resume_token: _builtins.str
+    """That of the last job received, on any replica. If empty, the stream starts with the first job that ever ended."""
+    def __init__(
+        self,
+        *,
+        resume_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["resume_token", b"resume_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchJobsRequest: _TypeAlias = WatchJobsRequest  # noqa: Y015
+
+@_typing.final
+class WatchJobsResponse(_message.Message):
+    """A job that has ended."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    OPERATION_FIELD_NUMBER: _builtins.int
+    RESUME_TOKEN_FIELD_NUMBER: _builtins.int
+    resume_token: _builtins.str
+    """Goes on after this job."""
+    @_builtins.property
+    def operation(self) -> _operations_pb2.Operation:
+        """The job, with its outfit or its error."""
+
+    def __init__(
+        self,
+        *,
+        operation: _operations_pb2.Operation | None = ...,
+        resume_token: _builtins.str = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _typing.Literal["operation", b"operation"]  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["operation", b"operation", "resume_token", b"resume_token"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___WatchJobsResponse: _TypeAlias = WatchJobsResponse  # noqa: Y015

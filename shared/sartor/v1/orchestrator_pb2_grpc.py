@@ -30,6 +30,7 @@ if _version_not_supported:
 
 class OrchestratorServiceStub:
     """The public API. The same server has `google.longrunning.Operations`, for the jobs that it starts.
+    A call carries `authorization: Bearer KEY` where the server asks for it, and reaches only its tenant's resources.
     A failure carries a `google.rpc.ErrorInfo` in the domain `sartor`.
     """
 
@@ -139,10 +140,21 @@ class OrchestratorServiceStub:
                 request_serializer=sartor_dot_v1_dot_orchestrator__pb2.DeleteScanRequest.SerializeToString,
                 response_deserializer=google_dot_protobuf_dot_empty__pb2.Empty.FromString,
                 _registered_method=True)
+        self.SignDownload = channel.unary_unary(
+                '/sartor.v1.OrchestratorService/SignDownload',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.SignDownloadRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_orchestrator__pb2.SignDownloadResponse.FromString,
+                _registered_method=True)
+        self.WatchJobs = channel.unary_stream(
+                '/sartor.v1.OrchestratorService/WatchJobs',
+                request_serializer=sartor_dot_v1_dot_orchestrator__pb2.WatchJobsRequest.SerializeToString,
+                response_deserializer=sartor_dot_v1_dot_orchestrator__pb2.WatchJobsResponse.FromString,
+                _registered_method=True)
 
 
 class OrchestratorServiceServicer:
     """The public API. The same server has `google.longrunning.Operations`, for the jobs that it starts.
+    A call carries `authorization: Bearer KEY` where the server asks for it, and reaches only its tenant's resources.
     A failure carries a `google.rpc.ErrorInfo` in the domain `sartor`.
     """
 
@@ -286,6 +298,20 @@ class OrchestratorServiceServicer:
         context.set_details('Method not implemented!')
         raise NotImplementedError('Method not implemented!')
 
+    def SignDownload(self, request, context):
+        """Gives a URL from which anyone who has it, such as a browser, can fetch a file for a time. Needs a bucket.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
+    def WatchJobs(self, request, context):
+        """Streams the caller's jobs as they end, each about two seconds afterwards, and stays open.
+        """
+        context.set_code(grpc.StatusCode.UNIMPLEMENTED)
+        context.set_details('Method not implemented!')
+        raise NotImplementedError('Method not implemented!')
+
 
 def add_OrchestratorServiceServicer_to_server(servicer, server):
     rpc_method_handlers = {
@@ -389,6 +415,16 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
                     request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.DeleteScanRequest.FromString,
                     response_serializer=google_dot_protobuf_dot_empty__pb2.Empty.SerializeToString,
             ),
+            'SignDownload': grpc.unary_unary_rpc_method_handler(
+                    servicer.SignDownload,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.SignDownloadRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_orchestrator__pb2.SignDownloadResponse.SerializeToString,
+            ),
+            'WatchJobs': grpc.unary_stream_rpc_method_handler(
+                    servicer.WatchJobs,
+                    request_deserializer=sartor_dot_v1_dot_orchestrator__pb2.WatchJobsRequest.FromString,
+                    response_serializer=sartor_dot_v1_dot_orchestrator__pb2.WatchJobsResponse.SerializeToString,
+            ),
     }
     generic_handler = grpc.method_handlers_generic_handler(
             'sartor.v1.OrchestratorService', rpc_method_handlers)
@@ -399,6 +435,7 @@ def add_OrchestratorServiceServicer_to_server(servicer, server):
  # This class is part of an EXPERIMENTAL API.
 class OrchestratorService:
     """The public API. The same server has `google.longrunning.Operations`, for the jobs that it starts.
+    A call carries `authorization: Bearer KEY` where the server asks for it, and reaches only its tenant's resources.
     A failure carries a `google.rpc.ErrorInfo` in the domain `sartor`.
     """
 
@@ -932,6 +969,60 @@ class OrchestratorService:
             '/sartor.v1.OrchestratorService/DeleteScan',
             sartor_dot_v1_dot_orchestrator__pb2.DeleteScanRequest.SerializeToString,
             google_dot_protobuf_dot_empty__pb2.Empty.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def SignDownload(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_unary(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/SignDownload',
+            sartor_dot_v1_dot_orchestrator__pb2.SignDownloadRequest.SerializeToString,
+            sartor_dot_v1_dot_orchestrator__pb2.SignDownloadResponse.FromString,
+            options,
+            channel_credentials,
+            insecure,
+            call_credentials,
+            compression,
+            wait_for_ready,
+            timeout,
+            metadata,
+            _registered_method=True)
+
+    @staticmethod
+    def WatchJobs(request,
+            target,
+            options=(),
+            channel_credentials=None,
+            call_credentials=None,
+            insecure=False,
+            compression=None,
+            wait_for_ready=None,
+            timeout=None,
+            metadata=None):
+        return grpc.experimental.unary_stream(
+            request,
+            target,
+            '/sartor.v1.OrchestratorService/WatchJobs',
+            sartor_dot_v1_dot_orchestrator__pb2.WatchJobsRequest.SerializeToString,
+            sartor_dot_v1_dot_orchestrator__pb2.WatchJobsResponse.FromString,
             options,
             channel_credentials,
             insecure,

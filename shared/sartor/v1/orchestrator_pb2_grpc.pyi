@@ -31,6 +31,7 @@ GRPC_VERSION: str
 
 class OrchestratorServiceStub:
     """The public API. The same server has `google.longrunning.Operations`, for the jobs that it starts.
+    A call carries `authorization: Bearer KEY` where the server asks for it, and reaches only its tenant's resources.
     A failure carries a `google.rpc.ErrorInfo` in the domain `sartor`.
     """
 
@@ -78,10 +79,15 @@ class OrchestratorServiceStub:
     """Streams a scan's file."""
     DeleteScan: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteScanRequest, _empty_pb2.Empty]
     """Deletes a scan and its file. Scans and outfits that were made from it stay."""
+    SignDownload: _grpc.UnaryUnaryMultiCallable[_orchestrator_pb2.SignDownloadRequest, _orchestrator_pb2.SignDownloadResponse]
+    """Gives a URL from which anyone who has it, such as a browser, can fetch a file for a time. Needs a bucket."""
+    WatchJobs: _grpc.UnaryStreamMultiCallable[_orchestrator_pb2.WatchJobsRequest, _orchestrator_pb2.WatchJobsResponse]
+    """Streams the caller's jobs as they end, each about two seconds afterwards, and stays open."""
 
 @_typing.type_check_only
 class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     """The public API. The same server has `google.longrunning.Operations`, for the jobs that it starts.
+    A call carries `authorization: Bearer KEY` where the server asks for it, and reaches only its tenant's resources.
     A failure carries a `google.rpc.ErrorInfo` in the domain `sartor`.
     """
 
@@ -126,9 +132,14 @@ class OrchestratorServiceAsyncStub(OrchestratorServiceStub):
     """Streams a scan's file."""
     DeleteScan: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.DeleteScanRequest, _empty_pb2.Empty]  # type: ignore[assignment]
     """Deletes a scan and its file. Scans and outfits that were made from it stay."""
+    SignDownload: _aio.UnaryUnaryMultiCallable[_orchestrator_pb2.SignDownloadRequest, _orchestrator_pb2.SignDownloadResponse]  # type: ignore[assignment]
+    """Gives a URL from which anyone who has it, such as a browser, can fetch a file for a time. Needs a bucket."""
+    WatchJobs: _aio.UnaryStreamMultiCallable[_orchestrator_pb2.WatchJobsRequest, _orchestrator_pb2.WatchJobsResponse]  # type: ignore[assignment]
+    """Streams the caller's jobs as they end, each about two seconds afterwards, and stays open."""
 
 class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
     """The public API. The same server has `google.longrunning.Operations`, for the jobs that it starts.
+    A call carries `authorization: Bearer KEY` where the server asks for it, and reaches only its tenant's resources.
     A failure carries a `google.rpc.ErrorInfo` in the domain `sartor`.
     """
 
@@ -291,5 +302,21 @@ class OrchestratorServiceServicer(metaclass=_abc_1.ABCMeta):
         context: _ServicerContext,
     ) -> _typing.Union[_empty_pb2.Empty, _abc.Awaitable[_empty_pb2.Empty]]:
         """Deletes a scan and its file. Scans and outfits that were made from it stay."""
+
+    @_abc_1.abstractmethod
+    def SignDownload(
+        self,
+        request: _orchestrator_pb2.SignDownloadRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_orchestrator_pb2.SignDownloadResponse, _abc.Awaitable[_orchestrator_pb2.SignDownloadResponse]]:
+        """Gives a URL from which anyone who has it, such as a browser, can fetch a file for a time. Needs a bucket."""
+
+    @_abc_1.abstractmethod
+    def WatchJobs(
+        self,
+        request: _orchestrator_pb2.WatchJobsRequest,
+        context: _ServicerContext,
+    ) -> _typing.Union[_abc.Iterator[_orchestrator_pb2.WatchJobsResponse], _abc.AsyncIterator[_orchestrator_pb2.WatchJobsResponse]]:
+        """Streams the caller's jobs as they end, each about two seconds afterwards, and stays open."""
 
 def add_OrchestratorServiceServicer_to_server(servicer: OrchestratorServiceServicer, server: _typing.Union[_grpc.Server, _aio.Server]) -> None: ...

@@ -31,6 +31,7 @@ class ReconstructRequest(_message.Message):
     SUMMARY_BLOB_FIELD_NUMBER: _builtins.int
     SHEET_BLOB_FIELD_NUMBER: _builtins.int
     SURVEY_BLOB_FIELD_NUMBER: _builtins.int
+    CHECKPOINT_BLOB_FIELD_NUMBER: _builtins.int
     photo_blob: _builtins.str
     """Input, for a photo: the image file."""
     observation_blob: _builtins.str
@@ -45,6 +46,8 @@ class ReconstructRequest(_message.Message):
     """Output: a PNG from several sides. None is drawn if this is empty."""
     survey_blob: _builtins.str
     """Input, for a scan: the survey."""
+    checkpoint_blob: _builtins.str
+    """Input and output: how far a long optimisation has come, for a repeated call to go on from."""
     @_builtins.property
     def options(self) -> _types_pb2.ReconstructionOptions:
         """What the caller asked for."""
@@ -60,10 +63,11 @@ class ReconstructRequest(_message.Message):
         summary_blob: _builtins.str = ...,
         sheet_blob: _builtins.str = ...,
         survey_blob: _builtins.str = ...,
+        checkpoint_blob: _builtins.str = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["glb_blob", b"glb_blob", "observation_blob", b"observation_blob", "options", b"options", "photo_blob", b"photo_blob", "sheet_blob", b"sheet_blob", "summary_blob", b"summary_blob", "survey_blob", b"survey_blob", "templates_blob", b"templates_blob"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_blob", b"checkpoint_blob", "glb_blob", b"glb_blob", "observation_blob", b"observation_blob", "options", b"options", "photo_blob", b"photo_blob", "sheet_blob", b"sheet_blob", "summary_blob", b"summary_blob", "survey_blob", b"survey_blob", "templates_blob", b"templates_blob"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 

@@ -1,0 +1,3 @@
+resources: [../base]
+images:
+  - { name: sartor, newTag: cpu }
