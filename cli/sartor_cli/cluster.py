@@ -41,7 +41,7 @@ def submit_training(arguments: list[str]) -> None:
 
 
 def _job(arguments: list[str], settings: Settings) -> dict[str, Any]:
-    gpus = {"nvidia.com/gpu": settings.train_gpus} if settings.train_gpus else {}
+    gpus = {"nvidia.com/gpu": str(settings.train_gpus)} if settings.train_gpus else {}
     variables = {"SARTOR_CACHE": "/data/.cache", "SARTOR_DEVICE": "cuda" if gpus else "cpu"}
     container = {
         "name": "train",

@@ -93,7 +93,7 @@ class Database:
                 connection.execute(sa.schema.CreateIndex(index, if_not_exists=True))
         return table
 
-    def rows(self, query: sa.Select[Any]) -> Sequence[sa.Row[Any]]:
+    def rows(self, query: sa.Executable) -> Sequence[Any]:
         with self.engine.connect() as connection:
             return connection.execute(query).all()
 

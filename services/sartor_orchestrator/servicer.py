@@ -175,7 +175,9 @@ class OrchestratorServicer(Service, orchestrator_pb2_grpc.OrchestratorServiceSer
         else:
             key = _key(OUTFITS, request.name)
             url = self._core.outfits.signed_url(key, lifetime, self._suffix(key, request.file))
-        return api.SignDownloadResponse(url=url, expire_time=datetime.now(UTC) + lifetime)
+        response = api.SignDownloadResponse(url=url)
+        response.expire_time.FromDatetime(datetime.now(UTC) + lifetime)
+        return response
 
     def WatchJobs(self, request: api.WatchJobsRequest, context: Context) -> Iterator[api.WatchJobsResponse]:
         for key, token in self._core.endings.after(TENANT.get(), request.resume_token, context.is_active):

@@ -20,6 +20,8 @@ from typing import Any, TypeVar
 import grpc
 from google.longrunning import operations_pb2_grpc
 from google.longrunning import operations_proto_pb2 as operations
+from google.protobuf.duration import from_timedelta
+from google.protobuf.duration_pb2 import Duration
 
 from sartor.categories import Category
 from sartor.errors import SartorError, UnavailableError
@@ -62,6 +64,10 @@ _CHANNEL_OPTIONS = [("grpc.service_config", json.dumps(_SERVICE_CONFIG))]
 
 Response = TypeVar("Response")
 Resource = TypeVar("Resource", Outfit, Scan, api.Photo, api.Motion)
+
+
+def _duration(time: timedelta | None) -> Duration | None:
+    return None if time is None else from_timedelta(time)
 
 
 class Client:
@@ -116,7 +122,7 @@ class Client:
             render_sheet=sheet,
             request_id=request_id,
             priority=priority,
-            timeout=timeout,
+            timeout=_duration(timeout),
         )
         with ExitStack() as stack:
             if isinstance(source, Scan):
@@ -160,7 +166,12 @@ class Client:
         """Starts a job that plays a BVH clip on a stored outfit, or poses it as one frame."""
         with self.temporary(self._upload(self._api.UploadMotion, api.UploadMotionRequest, motion)) as clip:
             request = api.AnimateOutfitRequest(
-                name=name, motion=clip.name, frame=frame, request_id=request_id, priority=priority, timeout=timeout
+                name=name,
+                motion=clip.name,
+                frame=frame,
+                request_id=request_id,
+                priority=priority,
+                timeout=_duration(timeout),
             )
             return Job(self._call(self._api.AnimateOutfit, request))
 
@@ -238,7 +249,9 @@ class Client:
     def signed_url(self, name: str, *, sheet: bool = False, lifetime: timedelta | None = None) -> str:
         """For a browser to fetch an outfit's or a scan's file from the server's bucket."""
         file = api.OUTFIT_FILE_SHEET if sheet else api.OUTFIT_FILE_GLB
-        return self._call(self._api.SignDownload, api.SignDownloadRequest(name=name, file=file, lifetime=lifetime)).url
+        return self._call(
+            self._api.SignDownload, api.SignDownloadRequest(name=name, file=file, lifetime=_duration(lifetime))
+        ).url
 
     def delete_outfit(self, name: str) -> None:
         self._call(self._api.DeleteOutfit, api.DeleteOutfitRequest(name=name))

@@ -8,8 +8,8 @@ from jaxtyping import Bool, Float, UInt8
 from scipy.spatial.transform import Rotation
 
 from sartor.body.model import HEIGHT
-from sartor.categories import Category
-from sartor.geometry.mesh import Indices, Mask, Points, ramp, unit
+from sartor.categories import CLOTH, Category
+from sartor.geometry.mesh import Indices, Mask, Points, Scalars, ramp, unit
 from sartor.layered_scan import NONE
 from sartor_layering.training.sets import Example
 
@@ -48,7 +48,7 @@ def varied(example: Example, count: int, random: Random) -> Sample:
         scan.points[rows] * np.float32(HEIGHT / example.stature),
         scan.normals[rows],
         np.zeros((count, 3), np.float32) if scan.colours is None else scan.colours[rows] / np.float32(255),
-        scan.layers[rows, :3],
+        scan.layers[rows, :3].copy(),
         scan.body[rows],
         np.full((count, 4), np.nan, np.float32) if example.over_body is None else example.over_body[rows].astype("f4"),
         np.ones(count, bool),
@@ -66,7 +66,72 @@ def _refitted(sample: Sample, random: Random) -> Sample:
     lift[Category.HAIR] = random.uniform(-0.006, 0.012)
     lifts, heights = lift[sample.layers[:, 0]], sample.points[:, 1] - sample.points[:, 1].min()
     lifts += (sample.layers[:, 0] == Category.SHOES) * ramp(heights, 0.14, 0.03) * random.uniform(0, 0.012)
-    return replace(sample, points=sample.points + lifts[:, None] * sample.normals, exact=lifts == 0)
+    return _lifted(sample, lifts)
+
+
+def _belled(sample: Sample, random: Random) -> Sample:
+    """A skirt held far out by petticoats, as a dress's more often is. It hides the legs, and may be seen from within."""
+    visible, heights = sample.layers[:, 0], sample.points[:, 1] - sample.points[:, 1].min()
+    skirted = np.isin(visible, (Category.DRESS, Category.SKIRT))
+    trunk = sample.points[skirted & (np.abs(heights - 0.75) < 0.1)]
+    plain = Category.OUTER not in visible and heights.max() > 1.55 and len(trunk) > 50
+    if not plain or (Category.DRESS not in visible and random.random() < 0.75):
+        return sample
+    across = (sample.points - trunk.mean(0).astype(np.float32)) * np.array([1, 0, 1], np.float32)
+    outward, angle = unit(across), np.arctan2(across[:, 0], across[:, 2])
+    sleeve = (np.abs(sample.over_body[:, 0]) > 0.27) & (sample.over_body[:, 1] > 0.8)
+    fall = np.maximum(random.uniform(1.0, 1.1) - heights, 0) * (skirted & ~sleeve)
+    width, length, counts = random.uniform(0.05, 0.32), random.uniform(0.2, 0.6), random.integers(6, 20, 2)
+    phases, depth = np.outer(angle, counts) + random.uniform(0, 7, 2), random.uniform(0, 0.04) * np.tanh(fall / 0.2)
+    points = sample.points + outward * (width * np.tanh(fall / length) + depth * np.sin(phases).sum(1))[:, None]
+    # The slopes that this adds, down the skirt and round it.
+    down = (fall > 0) * width / length / np.cosh(fall / length) ** 2
+    around = depth * (np.cos(phases) @ counts) / (np.linalg.norm(across, axis=1) + width)
+    side = np.sign((sample.normals * outward).sum(1, keepdims=True))
+    normals = unit(sample.normals + side * (np.outer(down, (0, 1, 0)) - around[:, None] * np.cross((0, 1, 0), outward)))
+    sample = replace(
+        sample, points=points.astype(np.float32), normals=normals.astype(np.float32), exact=sample.exact & (fall == 0)
+    )
+    sample.layers[fall > 0.1, 1:] = NONE
+    under = ~skirted & (np.linalg.norm(across, axis=1) < 0.2) & (heights > heights[skirted].min()) & (heights < 0.75)
+    inside = np.flatnonzero((fall > 0.15) & (random.random(len(fall)) < random.choice((0, 0, 0.5, 1))))
+    lined = sample.plus(inside, points[inside] - 0.002 * normals[inside], -normals[inside])
+    return lined.at(random.permutation(np.flatnonzero(~np.pad(under, (0, len(inside))))))
+
+
+def _lapped(sample: Sample, random: Random) -> Sample:
+    """A closed front whose one side lies over the other, so that an edge does not always end a garment."""
+    visible, (x, y, z, _) = sample.layers[:, 0], np.nan_to_num(sample.over_body).T
+    garment = Category.OUTER if Category.OUTER in visible else random.choice((*CLOTH[2:], Category.TOP, NONE, NONE))
+    beyond = x * random.choice((-1, 1)) - random.normal(0, 0.035) - random.normal(0, 0.1) * (y - 1.0)
+    lifts = random.uniform(0.003, 0.012) * (beyond > 0) * ramp(beyond, 0.15, 0.02) * (z > 0.04) * (visible == garment)
+    return _lifted(sample, lifts)
+
+
+def _banded(sample: Sample, random: Random) -> Sample:
+    """A belt or a sash, on whatever cloth is outermost."""
+    x, y, _, _ = np.nan_to_num(sample.over_body).T
+    band = (np.abs(y - random.uniform(1.0, 1.12)) < random.uniform(0.012, 0.035)) & (np.abs(x) < 0.2)
+    return _lifted(
+        sample, random.uniform(0.003, 0.012) * band * np.isin(sample.layers[:, 0], (Category.OUTER, Category.DRESS))
+    )
+
+
+def _shortened(sample: Sample, random: Random) -> Sample:
+    """Shorts cut higher than any template's: below the cut, their points sink to the skin."""
+    x, y, _, gap = np.nan_to_num(sample.over_body).T
+    pants = sample.layers[:, 0] == Category.PANTS
+    cut = pants & (y < random.uniform(0.74, 0.8) + random.uniform(0, 0.35) * np.abs(x))
+    if not cut.any() or y[pants].min() < 0.42 or np.quantile(gap[cut], 0.9) > 0.016:
+        return sample
+    sample = _lifted(sample, -gap * cut)
+    sample.layers[cut], sample.over_body[cut, 3] = (Category.BODY, NONE, NONE), 0
+    return sample
+
+
+def _lifted(sample: Sample, lifts: Scalars) -> Sample:
+    points = sample.points + lifts.astype(np.float32)[:, None] * sample.normals
+    return replace(sample, points=points, exact=sample.exact & (lifts == 0))
 
 
 def _soled(sample: Sample, random: Random) -> Sample:
@@ -158,6 +223,10 @@ def relit(sample: Sample, random: Random) -> Float[np.ndarray, "N 3"]:
 
 
 _CHANGES: tuple[tuple[float, Callable[[Sample, Random], Sample]], ...] = (
+    (0.5, _shortened),
+    (0.35, _belled),
+    (0.4, _lapped),
+    (0.2, _banded),
     (0.45, _refitted),
     (0.4, _soled),
     (0.12, _with_ponytail),

@@ -45,11 +45,9 @@ class Interceptor(grpc.ServerInterceptor):
     @contextmanager
     def _answering(self, method: str, context: grpc.ServicerContext) -> Iterator[None]:
         metadata = {key: value for key, value in context.invocation_metadata() if isinstance(value, str)}
-        name, code = method.rpartition("/")[2], code_pb2.CANCELLED
-        if self._guard:  # the public is not trusted to name a job, or to have its baggage passed on
-            carried = {key: metadata[key] for key in ("traceparent", "tracestate") if key in metadata}
-        else:
-            carried = metadata
+        name, code = method.rpartition("/")[2], int(code_pb2.CANCELLED)
+        # The public is not trusted to name a job, or to have its baggage passed on.
+        carried = {key: value for key, value in metadata.items() if not self._guard or key.startswith("trace")}
         try:
             with telemetry.span(method.removeprefix("/"), carried), telemetry.CALL_SECONDS.labels(name).time():
                 if self._guard:
@@ -61,7 +59,7 @@ class Interceptor(grpc.ServerInterceptor):
         except Exception as error:
             with telemetry.naming_job(carried):
                 status = to_status(error)
-            code = code_pb2.Code.ValueType(status.code)
+            code = status.code
             context.abort_with_status(rpc_status.to_status(status))
         finally:
             telemetry.CALLS.labels(name, code_pb2.Code.Name(code)).inc()

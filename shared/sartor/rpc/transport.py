@@ -33,7 +33,7 @@ def chunks(file: io.BufferedIOBase) -> Iterator[bytes]:
 def open_channel(address: str, options: Sequence[tuple[str, str | int]] = (), ca: Path | None = None) -> grpc.Channel:
     """To the public API: with TLS if a `ca` is given or the server is elsewhere, when the usual roots are trusted."""
     if ca or not is_local(address):
-        credentials = grpc.ssl_channel_credentials(ca and read_secret(ca))
+        credentials = grpc.ssl_channel_credentials(read_secret(ca) if ca else None)
         return grpc.secure_channel(address, credentials, [*CHANNEL_OPTIONS, *options])
     return grpc.insecure_channel(address, [*CHANNEL_OPTIONS, *options])
 
