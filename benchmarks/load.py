@@ -23,7 +23,7 @@ from sartor.options import Preset, ReconstructionOptions
 from sartor.sample import sample_photo
 from sartor.settings import Settings
 
-SERVICES = ("perception", "templates", "reconstruction", "orchestrator")
+SERVICES = ("perception", "layering", "templates", "reconstruction", "orchestrator")
 
 
 def free_address():
@@ -54,12 +54,16 @@ def latencies(client, photo, options, queued):
 
 def main():
     parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("input", nargs="?", type=Path, help="a photo, or a PLY scan; default: the sample figure")
     parser.add_argument("--queued", type=int, default=1000)
     parser.add_argument("--jobs", type=int, default=100)
     parser.add_argument("--preset", type=Preset, choices=Preset, default=Preset.PREVIEW)
     arguments, jpeg = parser.parse_args(), io.BytesIO()
     sample_photo(load_body(Settings().cache)).save(jpeg, "JPEG")
-    photo, options = jpeg.getvalue(), ReconstructionOptions(arguments.preset)
+    photo, options = (
+        arguments.input.read_bytes() if arguments.input else jpeg.getvalue(),
+        ReconstructionOptions(arguments.preset),
+    )
     metrics = {name: free_address() for name in SERVICES}
     own = {name: {"SARTOR_METRICS_ADDRESS": address} for name, address in metrics.items()}
 
@@ -69,7 +73,8 @@ def main():
     with tempfile.TemporaryDirectory() as folder:
         os.environ["SARTOR_HOME"] = str(Path(folder, "home"))
         with served(*((name,) for name in SERVICES), settings=own) as (address, _), Client.connect(address) as client:
-            latencies(client, photo, options, arguments.queued)
+            if arguments.queued:
+                latencies(client, photo, options, arguments.queued)
             client.reconstruct(photo, options)
             start, waited = computed(), 0.0
             for number in range(1, arguments.jobs + 1):

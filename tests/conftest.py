@@ -81,3 +81,19 @@ def full_priors(tmp_path_factory):
     from tiny_diffusion import write_full_priors
 
     return write_full_priors(tmp_path_factory.mktemp("priors"))
+
+
+@pytest.fixture(scope="session")
+def postgres():
+    from backends import Postgres
+
+    with closing(Postgres()) as server:
+        yield server
+
+
+@pytest.fixture(scope="session")
+def minio():
+    from backends import Minio
+
+    with closing(Minio()) as server:
+        yield server

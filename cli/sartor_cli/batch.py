@@ -73,5 +73,5 @@ def run_batch(
                     record = {"input": str(path), **target.as_dict(), **done.record, "seconds": round(seconds, 2)}
                     terminal.print_json(record, stdout)
                 else:
-                    print(f"{target} ({seconds:.1f} s): {done.description}", file=stdout, flush=True)
+                    print(f"{target}: {done.description}", file=stdout, flush=True)
     raise typer.Exit(min(statuses, default=0))  # a failure of ours outranks a bad input

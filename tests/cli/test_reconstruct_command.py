@@ -88,7 +88,7 @@ def test_a_bad_setting_is_named(sartor):
 )
 def test_where_outputs_go(tmp_path, monkeypatch, stems, output, glbs):
     monkeypatch.chdir(tmp_path)
-    assert [str(target.glb) for target in plan_targets(stems, output, sheet=True)] == glbs
+    assert [str(target.file) for target in plan_targets(stems, output, sheet=True)] == glbs
 
 
 @pytest.mark.parametrize(

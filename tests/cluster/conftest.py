@@ -11,7 +11,7 @@ import yaml
 from kubernetes import config, dynamic
 from kubernetes.client import CoreV1Api, VersionApi
 
-from backends import TOOLS, Backend, Minio, Postgres, answers, free_port
+from backends import TOOLS, Backend, answers, free_port
 from certificates import write_identity
 from harness import eventually
 
@@ -115,16 +115,4 @@ def cluster(built):
         server.create(yaml.safe_load(Path(own).read_text()) if own else SCALED_OBJECT)
         server.create(next(x for x in built["cpu"] if x["kind"] == "Namespace"))
         eventually(lambda: server.client.resources.search(kind="ScaledObject"))
-        yield server
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with closing(Postgres()) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def minio():
-    with closing(Minio()) as server:
         yield server

@@ -9,23 +9,11 @@ from contextlib import closing
 
 import pytest
 
-from backends import Minio, Postgres, free_port
+from backends import free_port
 from sartor.client import Client
 from stand_ins import PLUGINS
 
 PROCESSES = ("orchestrator-1", "orchestrator-2", "perception", "templates", "reconstruction-1", "reconstruction-2")
-
-
-@pytest.fixture(scope="session")
-def postgres():
-    with closing(Postgres()) as server:
-        yield server
-
-
-@pytest.fixture(scope="session")
-def minio():
-    with closing(Minio()) as server:
-        yield server
 
 
 class Deployment:

@@ -70,7 +70,7 @@ def _refitted(sample: Sample, random: Random) -> Sample:
 
 
 def _belled(sample: Sample, random: Random) -> Sample:
-    """A skirt held far out by petticoats, as a dress's more often is. It hides the legs, and may be seen from within."""
+    """A skirt held far out, as a dress's more often is. It hides the legs, and may be seen from within."""
     visible, heights = sample.layers[:, 0], sample.points[:, 1] - sample.points[:, 1].min()
     skirted = np.isin(visible, (Category.DRESS, Category.SKIRT))
     trunk = sample.points[skirted & (np.abs(heights - 0.75) < 0.1)]
@@ -80,7 +80,11 @@ def _belled(sample: Sample, random: Random) -> Sample:
     across = (sample.points - trunk.mean(0).astype(np.float32)) * np.array([1, 0, 1], np.float32)
     outward, angle = unit(across), np.arctan2(across[:, 0], across[:, 2])
     sleeve = (np.abs(sample.over_body[:, 0]) > 0.27) & (sample.over_body[:, 1] > 0.8)
-    fall = np.maximum(random.uniform(1.0, 1.1) - heights, 0) * (skirted & ~sleeve)
+    waist = random.uniform(1.0, 1.1)
+    fall = np.maximum(waist - heights, 0) * (skirted & ~sleeve)
+    if random.random() < 0.6:  # a bodice that hangs over its seam
+        bodice = (visible == Category.DRESS) & ~sleeve & (heights > waist)
+        sample = _lifted(sample, bodice * ramp(heights, waist + 0.3, waist) * random.uniform(0.003, 0.022))
     width, length, counts = random.uniform(0.05, 0.32), random.uniform(0.2, 0.6), random.integers(6, 20, 2)
     phases, depth = np.outer(angle, counts) + random.uniform(0, 7, 2), random.uniform(0, 0.04) * np.tanh(fall / 0.2)
     points = sample.points + outward * (width * np.tanh(fall / length) + depth * np.sin(phases).sum(1))[:, None]
@@ -127,6 +131,15 @@ def _shortened(sample: Sample, random: Random) -> Sample:
     sample = _lifted(sample, -gap * cut)
     sample.layers[cut], sample.over_body[cut, 3] = (Category.BODY, NONE, NONE), 0
     return sample
+
+
+def _slicked(sample: Sample, random: Random) -> Sample:
+    """Hair that lies flat on the scalp."""
+    _, y, _, gap = np.nan_to_num(sample.over_body).T
+    hair = sample.layers[:, 0] == Category.HAIR
+    if not hair.any() or y[hair].min() < 1.45 or gap[hair].max() > 0.035:
+        return sample
+    return _lifted(sample, hair * (random.uniform(0.001, 0.004) - gap))
 
 
 def _lifted(sample: Sample, lifts: Scalars) -> Sample:
@@ -224,7 +237,8 @@ def relit(sample: Sample, random: Random) -> Float[np.ndarray, "N 3"]:
 
 _CHANGES: tuple[tuple[float, Callable[[Sample, Random], Sample]], ...] = (
     (0.5, _shortened),
-    (0.35, _belled),
+    (0.5, _belled),
+    (0.3, _slicked),
     (0.4, _lapped),
     (0.2, _banded),
     (0.45, _refitted),
