@@ -5,6 +5,7 @@ import re
 import zipfile
 import zlib
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import PurePosixPath
 from typing import Any
 
@@ -93,9 +94,14 @@ def _from_glb(data: bytes) -> Scan:
         if len(own) and not 0 <= own.min() <= own.max() < len(part.vertices):
             raise BadInputError("BAD_SCAN", "A face of the GLB names a vertex that does not exist.")
         visual: Any = part.visual
-        if visual.kind == "texture" and visual.uv is not None and (image := visual.material.baseColorTexture):
+        if (
+            visual.kind == "texture"
+            and visual.uv is not None
+            and (image := getattr(visual.material, "baseColorTexture", None))
+        ):
             numbers, uv = sum(map(len, faces)) + np.arange(len(own)), visual.uv[own] * (1, -1) + (0, 1)
-            decals.append(Decal(numbers, uv, np.asarray(image.convert("RGB"))))
+            with suppress(OSError):  # a damaged texture is left out, as an OBJ's is
+                decals.append(Decal(numbers, uv, np.asarray(image.convert("RGB"))))
         painted = (
             visual.vertex_colors if visual.kind == "vertex" else getattr(visual, "vertex_attributes", {}).get("color")
         )
