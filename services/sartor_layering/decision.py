@@ -11,7 +11,7 @@ from sartor.layered_scan import NONE, SLOTS
 Logits = Float[np.ndarray, "N C"]
 
 LEAST_SHARE, LEAST_HIDDEN_SHARE = 0.004, 0.02  # of the points, for a layer to count as worn
-# The mean log odds by which a layer's points must prefer it to the next best.
+# The mean log odds by which a garment's points must prefer it to the next best. Hair and shoes have no other name.
 SURE, SURE_AGAINST_RIVAL = 1.0, 3.0
 
 
@@ -52,7 +52,7 @@ def _seen(visible: Logits) -> list[Category]:
             for category in worn[1:]
             for outdone in [any(evidence.get(x, 0) > evidence[category] for x in excluded_by(category))]
             if counts[category] < LEAST_SHARE * len(visible)
-            or evidence[category] < counts[category] * (SURE_AGAINST_RIVAL if outdone else SURE)
+            or (category in CLOTH and evidence[category] < counts[category] * (SURE_AGAINST_RIVAL if outdone else SURE))
         ]
         if not doubtful:
             break

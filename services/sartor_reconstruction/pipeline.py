@@ -9,7 +9,7 @@ import numpy as np
 from sartor.categories import Category
 from sartor.guidance.queries import Guide
 from sartor.options import HeightSource, ReconstructionOptions
-from sartor.outfit import Outfit
+from sartor.outfit import Layer, Outfit
 from sartor.settings import Settings
 from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Progress
@@ -51,11 +51,12 @@ class Reconstructor:
         perceptual = self.perceptual() if schedule.texture.steps else None  # first, in case it is missing
         geometry = GeometryStage(evidence, schedule, self.priors, random, self.device, checkpoints)
         outfit = geometry.run(templates, lambda done: progress(GEOMETRY_SHARE * done))
-        projector, layers = evidence.painter(outfit), []
+        progress(GEOMETRY_SHARE)
+        projector, layers = evidence.painter(outfit), list[Layer]()
         kept = (Category.BODY, *options.only) if options.only else tuple(Category)
         for layer in outfit.layers:
-            layers.append(baked(layer, projector, random) if perceptual or layer.category in kept else layer)
             progress(GEOMETRY_SHARE + BAKING_SHARE * len(layers) / len(outfit.layers))
+            layers.append(baked(layer, projector, random) if perceptual or layer.category in kept else layer)
         outfit = replace(outfit, layers=tuple(layers))
         if perceptual and isinstance(projector, Projector):
             priors = self.priors(outfit, schedule, random, self.device, normals=False) if schedule.guided else None

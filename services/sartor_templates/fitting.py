@@ -53,7 +53,7 @@ def fit_templates(
     figure = keypoints.solve()
     layers = layers_of(figure.wearing((Tailor(body, figure.shape.numpy()).bare(),), camera), observation)
     garments = {category: expected(category, observation) for category in layers}
-    steps_done, all_steps = count(), sum(ROUNDS[options.preset]) + len(ROUNDS[options.preset])
+    steps_done, all_steps = count(), sum(ROUNDS[options.preset]) + 2 * len(ROUNDS[options.preset])
 
     def step() -> None:
         progress(next(steps_done) / all_steps)
@@ -61,6 +61,7 @@ def fit_templates(
     for steps in ROUNDS[options.preset]:
         step()
         outfit, tailor = dress(figure, garments)
+        step()
         figure, garments = fit_silhouettes(
             figure, nested(outfit, rounds=2), tailor, keypoints, observation, camera, steps, device, step
         )
