@@ -11,6 +11,7 @@ from sartor.layered_scan import NONE, SLOTS
 Logits = Float[np.ndarray, "N C"]
 
 LEAST_SHARE, LEAST_HIDDEN_SHARE = 0.004, 0.02  # of the points, for a layer to count as worn
+LEAST_OUTER_SHARE = 0.05  # nothing hides a jacket
 # The mean log odds by which a garment's points must prefer it to the next best. Hair and shoes have no other name.
 SURE, SURE_AGAINST_RIVAL = 1.0, 3.0
 
@@ -25,7 +26,7 @@ def decide(visible: Logits, beneath: Logits) -> Decision:
     worn = _seen(visible[:8000])
     outermost = np.array(worn, np.uint8)[visible[:, worn].argmax(1)]
     hidden = (beneath > 0) & (outermost != Category.BODY)[:, None]
-    for category in sorted(set(CLOTH) - set(worn), key=lambda x: -hidden[:, x].sum()):
+    for category in sorted(set(CLOTH) - {*worn, Category.OUTER}, key=lambda x: -hidden[:, x].sum()):
         if hidden[:, category].mean() > LEAST_HIDDEN_SHARE and not excluded_by(category) & set(worn):
             worn.append(category)
     covers = np.eye(len(Category))[outermost].T @ hidden
@@ -51,7 +52,7 @@ def _seen(visible: Logits) -> list[Category]:
             category
             for category in worn[1:]
             for outdone in [any(evidence.get(x, 0) > evidence[category] for x in excluded_by(category))]
-            if counts[category] < LEAST_SHARE * len(visible)
+            if counts[category] < (LEAST_OUTER_SHARE if category is Category.OUTER else LEAST_SHARE) * len(visible)
             or (category in CLOTH and evidence[category] < counts[category] * (SURE_AGAINST_RIVAL if outdone else SURE))
         ]
         if not doubtful:
