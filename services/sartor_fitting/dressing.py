@@ -40,13 +40,12 @@ def tried_on(person: Outfit, batches: Sequence[Sequence[Piece]], tuck: bool) -> 
     for number, (piece, layer) in enumerate(zip(pieces, outfit.layers[1:], strict=True), 1):
         morph = kept_morph(piece.layer, piece.source.rotations, outfit.rotations)
         if piece.source is not person and layer.category in CLOTH:
-            turns = outfit.skinning(layer)[..., :3].numpy()
-            moves = Hanging.of(piece.layer, piece.source).sag(turns)
+            moves = Hanging.of(piece.layer, piece.source).sag(outfit.skinning(layer)[..., :3].numpy())
             if layer.category in TUBES and not np.allclose(piece.source.rotations, outfit.rotations):
                 moves += Hoop(outfit, number).let_out(
                     outfit.posed(replace(layer, morph=morph)) + moves, outfit.posed(body)
                 )
-            morph = morph + np.linalg.solve(turns, moves[..., None])[..., 0]
+            morph = morph + outfit.unposed(layer, moves)
         layers.append(replace(layer, morph=morph.astype(np.float32)))
     return untangled(replace(outfit, layers=tuple(layers)), ROUNDS).grounded()
 

@@ -34,6 +34,7 @@ LOOKS = ((1, 0.0), (-1, 0.006))
 REACH, SOLE = 0.12, 0.005  # metres from the person past which a point is not theirs, and one on the floor is not
 UNITS = (1, 0.01, 0.001, 0.0254)  # metres
 STATURES = (1.1, 2.25)  # metres
+CHIN, LEAST_HEAD = 1.5, 0.015  # a height on the standard body, and the share of the points that must lie over it
 
 
 @dataclass(frozen=True, eq=False)
@@ -112,13 +113,15 @@ class Layerer:
         cloud = _enough(cloud.at(largest_thing(cloud.points - middle)))
         bearing = self.networks[0].bearing(cloud.points - middle)
         if not bearing.person > 0.5:
-            raise BadInputError("NO_PERSON", "No whole person was found in the scan.")
+            raise _nobody()
         lowest = ((cloud.points - middle) @ bearing.upright[1]).min()
         placement = Placement(middle + lowest * bearing.upright[1], bearing.upright, bearing.stature, planes)
         points = placement.standard(cloud.points)
         normals = outward_normals(points, _turned_normals(cloud, bearing.upright))
         colours = cloud.colours / np.float32(255) if cloud.colours is not None and _has_colour(cloud) else None
         visible, beneath, over_body, styles = self._predicted(points, normals, colours)
+        if (over_body[:, 1] > CHIN).mean() < LEAST_HEAD:  # the compass takes some furniture for a seated person
+            raise _nobody()
         decision = decide(visible, beneath)
         if not set(decision.order) & set(CLOTH):
             raise BadInputError("NO_GARMENT", "The person in the scan wears no garment that Sartor knows.")
@@ -142,6 +145,10 @@ class Layerer:
             styles.append(found.styles)
         visible, beneath, over_body = np.split(np.mean(rows, 0), [len(Category), 2 * len(Category)], 1)
         return visible, beneath, over_body, {x: torch.stack([look[x] for look in styles]).mean(0) for x in STYLES}
+
+
+def _nobody() -> BadInputError:
+    return BadInputError("NO_PERSON", "No whole person was found in the scan.")
 
 
 def _above(planes: list[Plane], points: Points) -> Mask:

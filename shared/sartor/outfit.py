@@ -62,6 +62,11 @@ class Outfit:
     def posed(self, layer: Layer) -> Points:
         return rig.apply(self.skinning(layer), torch.from_numpy(layer.vertices + layer.morph)).numpy()
 
+    def unposed(self, layer: Layer, moves: Points) -> Points:
+        """The moves at rest that skinning turns into these."""
+        turns = self.skinning(layer)[..., :3].numpy()
+        return np.linalg.solve(turns, moves[..., None])[..., 0].astype(np.float32)  # torch's rounding varies by run
+
     def grounded(self) -> Outfit:
         """Moves the figure and the camera together, until the lowest point of the pose is on the floor."""
         lift = np.array([0, -min(self.posed(layer)[:, 1].min() for layer in self.layers), 0])

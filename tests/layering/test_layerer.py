@@ -82,12 +82,13 @@ def test_a_mesh_is_labelled_at_its_vertices(layerer, person):
     assert (found.layers[scene.layer == outer, 0] == Category.OUTER).mean() > 0.8
 
 
-@pytest.mark.parametrize("thing", ["ball", "pillar", "chair", "head", "line", "one point"])
+@pytest.mark.parametrize("thing", ["ball", "pillar", "chair", "cone", "head", "line", "one point"])
 def test_what_is_not_a_person_is_refused(layers, scanned, thing):
     box = trimesh.creation.box
     legs = [box((0.04, 0.45, 0.04)).apply_translation((x, -0.22, z)) for x in (-0.2, 0.2) for z in (-0.2, 0.2)]
     shapes = {
         "ball": trimesh.creation.icosphere(),
+        "cone": trimesh.creation.cone(0.4, 1.6),
         "pillar": trimesh.creation.capsule(1.4, 0.17),
         "chair": sum(legs, box((0.45, 0.04, 0.45)) + box((0.45, 0.5, 0.04)).apply_translation((0, 0.25, -0.2))),
     }

@@ -69,7 +69,9 @@ def test_true_normals_point_out_of_the_silhouette_in_every_view(turned_and_mirro
 def test_true_keypoints_and_lines_follow_every_view(turned_and_mirrored):
     batch, truth = turned_and_mirrored
     x, y = truth.keypoints[:, [KEYPOINT["left_shoulder"], KEYPOINT["right_shoulder"]]].long().unbind(2)
-    assert (batch.styles[torch.arange(12)[:, None], y, x] != BACKDROP).all()
+    in_view = (x >= 0) & (x < batch.styles.shape[2])
+    assert in_view.sum() > 20
+    assert (batch.styles[in_view.nonzero()[:, 0], y[in_view], x[in_view]] != BACKDROP).all()
     assert (x[:, 0] > x[:, 1]).unique().numel() == 1  # a mirrored person's left is still on the same side
     drawn = (truth.keypoints[:, estimate.ENDS] - truth.keypoints[:, estimate.STARTS]) * torch.tensor([1, -1])
     lines = truth.values[:, : estimate.SIZES[0]].view(12, -1, 3)

@@ -3,7 +3,6 @@
 from dataclasses import replace
 
 import numpy as np
-import torch
 
 from sartor.body import rig
 from sartor.contact import kernels
@@ -22,11 +21,9 @@ def untangled(outfit: Outfit, rounds: int = 10) -> Outfit:
     mobility = mobility_of(finder, outfit.layers[0])
     posed = np.vstack([outfit.posed(layer) for layer in outfit.layers])
     moves = separated(finder, posed, mobility, rounds) - posed
-    layers = []
-    for number, layer in enumerate(outfit.layers):
-        move = torch.from_numpy(moves[finder.layer == number]).float()
-        unposed = torch.linalg.solve(outfit.skinning(layer)[..., :3], move).numpy()
-        layers.append(replace(layer, morph=layer.morph + unposed))
+    layers = (
+        replace(x, morph=x.morph + outfit.unposed(x, moves[finder.layer == k])) for k, x in enumerate(outfit.layers)
+    )
     return replace(outfit, layers=tuple(layers))
 
 

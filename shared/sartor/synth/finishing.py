@@ -6,7 +6,6 @@ from collections.abc import Iterator
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from jaxtyping import Float
 from scipy import sparse
 from scipy.spatial import KDTree
@@ -127,8 +126,8 @@ def finished(outfit: Outfit, layer: Layer, garment: Garment, random: np.random.G
         faces=np.vstack([x.faces + start for x, start in zip(sheets, starts, strict=False)]),
         uv=np.vstack([x.uv for x in sheets]).astype(np.float32),
     )
-    moves = torch.tensor(blend @ points + lift * (blend @ normals) - outfit.posed(layer), dtype=torch.float32)
-    return replace(layer, morph=torch.linalg.solve(outfit.skinning(layer)[..., :3], moves).numpy())
+    moves = blend @ points + lift * (blend @ normals) - outfit.posed(layer)
+    return replace(layer, morph=outfit.unposed(layer, moves))
 
 
 def _bands(design: Design, chart: Chart) -> Scalars:
