@@ -8,7 +8,8 @@ from collections import defaultdict
 from dataclasses import replace
 from pathlib import Path
 
-from sartor.body.model import load_body
+from sartor.body.loading import load_body
+from sartor.devices import chosen_device
 from sartor.formats.glb_reader import read_glb
 from sartor.formats.photo import read_photo
 from sartor.metrics.outfits import PARTS, means, outfit_scores
@@ -17,7 +18,7 @@ from sartor.settings import Settings
 from sartor_guidance.scorer import Scorers
 from sartor_perception.perceiver import Perceiver
 from sartor_reconstruction.evidence import PhotoEvidence
-from sartor_reconstruction.pipeline import Reconstructor
+from sartor_reconstruction.loading import reconstructor_of
 from sartor_reconstruction.schedules import NONE, SCHEDULES
 from sartor_templates.fitting import fit_templates
 
@@ -40,14 +41,14 @@ def main():
     arguments = parser.parse_args()
     settings, options = Settings(), ReconstructionOptions()
     perceiver, body, scores = Perceiver(settings), load_body(settings.cache), defaultdict(list)
-    reconstructor = Reconstructor.of(settings, Scorers(settings))
+    reconstructor = reconstructor_of(settings, Scorers(settings))
     for path in sorted(arguments.set.glob("truth/*.glb"))[: arguments.limit]:
         photo = read_photo((arguments.set / "photos" / f"{path.stem}.png").read_bytes())
         observation, truth = perceiver.perceive(photo, options), read_glb(path.read_bytes())
-        templates = fit_templates(body, observation, options, settings.device)
+        templates = fit_templates(body, observation, options, chosen_device(settings))
         for row, changes in ROWS.items():
             schedule = replace(SCHEDULES[options.preset], **changes)
-            outfit = reconstructor.reconstruct(PhotoEvidence(photo, observation), templates, options, schedule=schedule)
+            outfit = reconstructor.reconstruct(PhotoEvidence(observation), templates, options, schedule=schedule)
             scores[row].append(outfit_scores(outfit, truth))
 
     columns = [(part, metric) for part in PARTS for metric in METRICS]

@@ -16,7 +16,7 @@ from pathlib import Path
 import numpy as np
 
 from processes import SARTOR, served
-from sartor.body.model import load_body
+from sartor.body.loading import load_body
 from sartor.client import Client
 from sartor.formats.glb import write_glb
 from sartor.settings import Settings

@@ -10,7 +10,8 @@ from pathlib import Path
 import numpy as np
 import torch
 
-from sartor.body.model import load_body
+from sartor.body.loading import load_body
+from sartor.devices import chosen_device
 from sartor.formats.glb import write_glb
 from sartor.formats.photo import read_photo
 from sartor.guidance.queries import Model, Query
@@ -20,7 +21,7 @@ from sartor.settings import Settings
 from sartor_guidance.scorer import Scorers
 from sartor_perception.perceiver import Perceiver
 from sartor_reconstruction.evidence import PhotoEvidence
-from sartor_reconstruction.pipeline import Reconstructor
+from sartor_reconstruction.loading import reconstructor_of
 from sartor_reconstruction.schedules import ALL_DMTET, SCHEDULES
 from sartor_templates.fitting import fit_templates
 
@@ -65,17 +66,17 @@ def main():
     arguments = parser.parse_args()
     settings, options, seconds = Settings(), ReconstructionOptions(), defaultdict(list)
     perceiver, body, scorers = Perceiver(settings), load_body(settings.cache), Scorers(settings)
-    by_sds = Reconstructor.of(settings, scorers)
+    by_sds = reconstructor_of(settings, scorers)
     by_back_view = replace(by_sds, priors=partial(BackView, scorers))
     standard = replace(SCHEDULES[Preset.STANDARD], texture=ALL_DMTET[Preset.STANDARD][1])
     for path in arguments.photos:
         photo = read_photo(path.read_bytes())
         observation = perceiver.perceive(photo, options)
-        templates = fit_templates(body, observation, options, settings.device)
+        templates = fit_templates(body, observation, options, chosen_device(settings))
         for row in arguments.row or ROWS:
             start = time.monotonic()
             outfit = (by_back_view if row == "back-view" else by_sds).reconstruct(
-                PhotoEvidence(photo, observation), templates, options, schedule=replace(standard, **ROWS[row])
+                PhotoEvidence(observation), templates, options, schedule=replace(standard, **ROWS[row])
             )
             seconds[row].append(time.monotonic() - start)
             (arguments.output / row).mkdir(parents=True, exist_ok=True)

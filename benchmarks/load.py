@@ -17,7 +17,7 @@ import numpy as np
 from prometheus_client.parser import text_string_to_metric_families
 
 from processes import served
-from sartor.body.model import load_body
+from sartor.body.loading import load_body
 from sartor.client import Client
 from sartor.options import Preset, ReconstructionOptions
 from sartor.sample import sample_photo

@@ -1,20 +1,25 @@
 """Turns the shape annotations into checks, and gives the fixtures that tests of services share."""
 
 import os
+import re
 from contextlib import closing
 from pathlib import Path
 
 import jaxtyping
 import pytest
+import torch
 
 ROOT = Path(__file__).parents[1]
+
+if not torch.cuda.is_available():
+    os.environ["TRITON_INTERPRET"] = "1"  # read when Triton is first imported
 
 
 def _checkable_modules():
     for root in (ROOT / "shared", ROOT / "services", ROOT / "cli"):
         for path in root.rglob("[!_]*.py"):
-            # numba cannot compile a wrapped function, and generated code has no annotations.
-            if "numba" not in path.read_text() and "_pb2" not in path.name:
+            # A wrapped function cannot be compiled, and generated code has no annotations.
+            if not re.search(r"^@(kernel|inlined|triton)", path.read_text(), re.M) and "_pb2" not in path.name:
                 yield ".".join(path.relative_to(root).with_suffix("").parts)
 
 
@@ -69,7 +74,7 @@ def sartor(tmp_path, home):
 
 @pytest.fixture(scope="session")
 def body(_own_settings):
-    from sartor.body.model import load_body
+    from sartor.body.loading import load_body
     from sartor.settings import Settings
 
     return load_body(Settings().cache)

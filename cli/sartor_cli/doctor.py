@@ -32,7 +32,7 @@ def doctor(as_json: terminal.JsonOption = False) -> None:
 
 def _models(settings: Settings) -> str:
     """Downloads nothing."""
-    from sartor.body.model import body_file
+    from sartor.body.loading import body_file
     from sartor_layering.layerer import Layerer
     from sartor_perception.models import DINOV2, SAM, blazepose_files
     from sartor_reconstruction.texture.perceptual import RESNET
@@ -51,9 +51,9 @@ def _models(settings: Settings) -> str:
 def _device(settings: Settings) -> str:
     import torch
 
-    from sartor.precision import fast_dtype
+    from sartor.devices import chosen_device, fast_dtype
 
-    device = torch.ones(2, device=settings.device).sum().device
+    device = torch.ones(2, device=chosen_device(settings)).sum().device
     name = torch.cuda.get_device_name(device) if device.type == "cuda" else f"{torch.get_num_threads()} threads"
     return f"{device}: {name}, {str(fast_dtype(device)).removeprefix('torch.')}"
 

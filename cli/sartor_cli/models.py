@@ -20,7 +20,7 @@ def sample(
     if output.suffix.lower() != ".png":
         raise BadInputError("BAD_OUTPUT", f"The picture is a PNG, but {output} is not named like one.")
     check_writable(output)
-    from sartor.body.model import load_body
+    from sartor.body.loading import load_body
     from sartor.sample import sample_photo
 
     png = io.BytesIO()
@@ -32,7 +32,7 @@ def sample(
 @models_app.command()
 def pull() -> None:
     """Download and prepare every model, so that later runs need no network."""
-    from sartor.body.model import load_body
+    from sartor.body.loading import load_body
     from sartor_cli.viewer.library import fetch_three
     from sartor_guidance import models as priors
     from sartor_perception import models

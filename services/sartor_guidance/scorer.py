@@ -9,6 +9,7 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from sartor.devices import chosen_device
 from sartor.guidance.queries import Gradients, Model, Query
 from sartor.settings import Settings
 from sartor_guidance.models import configured, load_prior
@@ -85,7 +86,7 @@ class Scorers:
 
     def __getitem__(self, model: Model) -> Scorer:
         if model not in self._loaded:
-            self._loaded[model] = Scorer(load_prior(model, self._settings), self._settings.device)
+            self._loaded[model] = Scorer(load_prior(model, self._settings), chosen_device(self._settings))
         return self._loaded[model]
 
     def load(self) -> list[Scorer]:

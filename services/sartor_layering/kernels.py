@@ -1,14 +1,15 @@
 """Compiled loops over the points of a scan."""
 
 import numpy as np
-from numba import njit
+
+from sartor.compiled import kernel, kernel_with
 
 # Steps of one cell across and up the surface, after the cell itself.
 STENCIL = np.array([(x, y) for x in (-1, 0, 1) for y in (-1, 0, 1) if x or y], np.float32)
 RELIEF = 5  # numbers that describe one neighbour
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def cells(voxels: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray, np.ndarray, np.ndarray]:
     """Each point's cell, each cell's mean row and voxel, and a grid of cell numbers that is -1 where empty."""
     grid = np.full((voxels[:, 0].max() + 2, voxels[:, 1].max() + 2, voxels[:, 2].max() + 2), -1, np.int32)
@@ -30,7 +31,7 @@ def cells(voxels: np.ndarray, rows: np.ndarray) -> tuple[np.ndarray, np.ndarray,
     return cell_of, means, places, grid
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel_with(fastmath=True)
 def stencils(rows: np.ndarray, places: np.ndarray, grid: np.ndarray, size: float) -> tuple[np.ndarray, np.ndarray]:
     """Each cell and its eight neighbours on the surface, upright as pixels are, and how each neighbour differs.
 
@@ -76,7 +77,7 @@ def stencils(rows: np.ndarray, places: np.ndarray, grid: np.ndarray, size: float
     return neighbours, relief.reshape(len(rows), -1)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def grouped(index: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     """A counting sort: the positions in order of their values, and where each value's run starts."""
     starts = np.zeros(count + 1, np.int64)
@@ -90,7 +91,7 @@ def grouped(index: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
     return order, starts[:-1]
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel_with(fastmath=True)
 def farthest(points: np.ndarray, count: int) -> np.ndarray:
     """Points that are each as far as can be from those before."""
     x, y, z = points[:, 0].copy(), points[:, 1].copy(), points[:, 2].copy()
@@ -103,7 +104,7 @@ def farthest(points: np.ndarray, count: int) -> np.ndarray:
     return chosen
 
 
-@njit(cache=True, nogil=True, fastmath=True)
+@kernel_with(fastmath=True)
 def plane_normals(points: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     """Of the plane through each point's neighbours, with either sign."""
     normals, spread, mean = np.empty((len(neighbours), 3), np.float32), np.empty((3, 3)), np.empty(3)
@@ -137,7 +138,7 @@ def plane_normals(points: np.ndarray, neighbours: np.ndarray) -> np.ndarray:
     return normals
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def in_sight(seen: np.ndarray, side: int) -> np.ndarray:
     """Whether each point is about the nearest in its pixel. The rows are right, up and to the viewer, in pixels."""
     nearest, sighted = np.zeros((side, side), np.float32), np.empty(seen.shape[1], np.bool_)

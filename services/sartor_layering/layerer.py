@@ -12,11 +12,11 @@ from scipy.spatial import KDTree
 
 from sartor.body.model import HEIGHT
 from sartor.categories import CLOTH, Category
+from sartor.devices import chosen_device, fast_precision
 from sartor.errors import BadInputError
 from sartor.garments.parameters import STYLES
 from sartor.geometry.mesh import Mask, Points, unit
 from sartor.layered_scan import NONE, LayeredScan
-from sartor.precision import fast_precision
 from sartor.scan import Cloud, Scan
 from sartor.settings import Settings
 from sartor.survey import Survey
@@ -95,7 +95,7 @@ class Reading:
 
 class Layerer:
     def __init__(self, settings: Settings) -> None:
-        self._settings, self._device = settings, torch.device(settings.device)
+        self._settings, self._device = settings, torch.device(chosen_device(settings))
 
     @cached_property
     def networks(self) -> tuple[Compass, LayeringNetwork]:

@@ -34,6 +34,5 @@ def plan(order: Order) -> dict[str, Message]:
         first = {"layering": LayerRequest(scan_blob=blob("scan"), survey_blob=blob("survey"))}
     else:
         fit.observation_blob = reconstruct.observation_blob = observation = blob("observation")
-        reconstruct.photo_blob = blob("photo")
         first = {"perception": PerceiveRequest(options=options, photo_blob=blob("photo"), observation_blob=observation)}
     return first | {"templates": fit, "reconstruction": reconstruct}

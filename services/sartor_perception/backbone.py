@@ -13,7 +13,7 @@ from torch import Tensor
 from transformers import Dinov2Model
 from transformers.utils.logging import disable_progress_bar
 
-from sartor.precision import fast_dtype
+from sartor.devices import fast_dtype
 
 STRIDE = 24  # image pixels per feature
 PATCH = 14  # DINOv2's own stride, to which the image is shrunk

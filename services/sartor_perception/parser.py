@@ -10,8 +10,8 @@ import torch
 from jaxtyping import Float, UInt8
 
 from sartor import estimate
+from sartor.devices import chosen_device, fast_precision
 from sartor.errors import MissingModelError
-from sartor.precision import fast_precision
 from sartor.settings import Settings
 from sartor_perception.backbone import Backbone
 from sartor_perception.layers import double
@@ -62,7 +62,7 @@ class Parser:
             raise MissingModelError(
                 "MODEL_MISSING", f"there are no weights at {weights}: `sartor train parser` makes them"
             )
-        self._device = torch.device(settings.device)
+        self._device = torch.device(chosen_device(settings))
         self._backbone = Backbone(DINOV2.fetch(settings.cache), self._device)
         self._heads = Heads(self._backbone.channels).to(self._device).eval()
         self._heads.load(weights)

@@ -6,7 +6,8 @@ from dataclasses import replace
 
 import numpy as np
 import scipy.ndimage
-from jaxtyping import Bool, Float
+from jaxtyping import Bool, Float, UInt8
+from PIL import Image
 
 from sartor.categories import CLOTH
 from sartor.errors import BadInputError
@@ -26,6 +27,7 @@ from sartor_perception.refiners import load_refiners
 from sartor_perception.window import Window, corners_of
 
 LABELS_SIDE = 768
+PICTURE, PREVIEW_PICTURE = 1500, 640  # pixels on the longer side at most, of what the texture is made from
 MARGIN = 0.08  # of the person's longer side
 MIN_PERSON_SHARE = 0.25  # of BlazePose's silhouette, that the parser too must see as a person
 ONLY_SCENERY = np.eye(CLASSES, dtype=np.float32)[SCENERY]
@@ -52,10 +54,12 @@ class Perceiver:
         probabilities = window.resample(parse.probabilities - ONLY_SCENERY, parse.window) + ONLY_SCENERY
         probabilities = snapped(probabilities, window.cut(photo.pixels))
         thigh_row = window.from_photo(0.75 * pose.keypoints[HIPS].mean(0) + 0.25 * pose.keypoints[KNEES].mean(0))[1]
+        box = window.box.clip(0, photo.size * 2)
         observation = Observation(
             photo_size=np.array(photo.size),
             focal_length=np.array([photo.focal_length or 0], dtype=np.float32),
-            box=window.box.clip(0, photo.size * 2).astype(np.float32),
+            box=box.astype(np.float32),
+            picture=_picture(photo, box, PREVIEW_PICTURE if options.preset is Preset.PREVIEW else PICTURE),
             labels=without_short_dress(label_outfit(probabilities, parse.worn_logits), float(thigh_row)),
             keypoints=pose.keypoints.astype(np.float32),
             confidence=pose.confidence.astype(np.float32),
@@ -111,6 +115,14 @@ def _isolate(parse: Parse, pose: Pose, photo: Photo) -> Parse:
     theirs = np.bincount(patches[y, x], minlength=count + 1) > 0
     stray = ~visible | (mask & ~theirs[patches])
     return replace(parse, probabilities=np.where(stray[..., None], ONLY_SCENERY, parse.probabilities))
+
+
+def _picture(photo: Photo, box: Float[np.ndarray, "4"], longest: int) -> UInt8[np.ndarray, "H W 3"]:
+    extent, (left, top), (right, bottom) = box[2:] - box[:2], box[:2].astype(int), np.ceil(box[2:]).astype(int)
+    size = np.maximum(np.round(extent * min(1, longest / extent.max())), 1).astype(int).tolist()
+    within = tuple(box - (left, top) * 2)
+    crop = Image.fromarray(photo.pixels[top:bottom, left:right])
+    return np.array(crop.resize(size, Image.Resampling.LANCZOS, within, reducing_gap=1.5))
 
 
 def _frame(corners: Float[np.ndarray, "2 2"], photo_size: tuple[int, int]) -> Window:

@@ -2,6 +2,7 @@
 
 import torch
 
+from sartor.devices import chosen_device
 from sartor.settings import Settings
 from sartor_perception import models
 from sartor_perception.marigold import MarigoldRefiner
@@ -12,7 +13,7 @@ Refiner = SamRefiner | MarigoldRefiner
 
 
 def load_refiners(settings: Settings) -> list[Refiner]:
-    device = torch.device(settings.device)
+    device = torch.device(chosen_device(settings))
     refiners: list[Refiner] = []
     if settings.sam_checkpoint:
         refiners.append(SamRefiner(CheckpointSam(settings.sam_checkpoint, device)))

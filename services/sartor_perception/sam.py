@@ -13,7 +13,7 @@ from torch import Tensor
 from transformers import SamModel
 
 from sartor.categories import CLOTH
-from sartor.precision import fast_precision
+from sartor.devices import fast_precision
 from sartor_perception.backbone import standardise
 from sartor_perception.network import PADDING
 from sartor_perception.parser import Parse

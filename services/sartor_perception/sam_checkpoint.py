@@ -5,8 +5,8 @@ from pickle import UnpicklingError
 
 import torch
 
+from sartor.devices import fast_precision
 from sartor.errors import MissingModelError
-from sartor.precision import fast_precision
 from sartor_perception.models import import_extra
 from sartor_perception.sam import Image, MaskLogits, PromptBoxes, PromptLabels, PromptPoints, Sam
 

@@ -1,8 +1,6 @@
 """Score distillation, equations 3 to 7 of DeClotH, for either stage."""
 
-from collections.abc import Callable
 from itertools import cycle
-from typing import Protocol, runtime_checkable
 
 import numpy as np
 import torch
@@ -12,26 +10,11 @@ from torch import Tensor
 from sartor.guidance.queries import Guide, Model, Query
 from sartor.guidance.shots import Shot, Shots
 from sartor.outfit import Outfit
+from sartor_reconstruction.priors import Draw
 from sartor_reconstruction.schedules import Schedule
 
 FULL_SIZE, COMPACT_SIZE = 512, 128
 BACKGROUND_UNITS, BACKGROUND_START = 16, 3.0  # the logit of nearly white
-
-Draw = Callable[[Shot, Float[Tensor, "3"]], Float[Tensor, "S S 3"]]  # on a background of this colour
-
-
-@runtime_checkable
-class Priors(Protocol):
-    parameters: list[Tensor]
-
-    def loss(self, draw: Draw) -> Float[Tensor, ""]: ...
-
-
-@runtime_checkable
-class PriorsFactory(Protocol):
-    def __call__(
-        self, templates: Outfit, schedule: Schedule, random: np.random.Generator, device: str, *, normals: bool
-    ) -> Priors: ...
 
 
 class Distillation:
@@ -61,7 +44,7 @@ class Distillation:
             shots.append(self._shots.garment(next(self._garments), self._random))
         if schedule.human_prior:
             shots += [self._shots.human(self._random, dressed=dressed) for dressed in (False, True)]
-        pictures = [draw(shot, self._background(shot)) for shot in shots]
+        pictures = [draw(shot.layers, shot.camera, self._background(shot)) for shot in shots]
         terms = []
         for shot, picture, gradient in zip(
             shots, pictures, self._guide(list(map(self._query, shots, pictures))), strict=True

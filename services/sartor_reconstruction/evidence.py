@@ -4,12 +4,11 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from typing import Protocol, runtime_checkable
 
-import cv2
 import numpy as np
 
 from sartor.categories import CLOTH, Category
-from sartor.formats.photo import Photo
 from sartor.garments.blanks import arm_share
+from sartor.images import nearest_known
 from sartor.observation import UNKNOWN, Observation
 from sartor.outfit import Layer, Outfit, joined
 from sartor.rendering.views import View
@@ -20,6 +19,7 @@ from sartor_reconstruction.texture.baking import Painter
 from sartor_reconstruction.texture.projection import Projector
 
 LEGWEAR = (Category.PANTS, Category.SKIRT, Category.SHOES, Category.HOSIERY)
+ARM_MARGIN = 3.7  # pixels
 
 
 @runtime_checkable
@@ -40,7 +40,6 @@ class Evidence(Protocol):
 
 @dataclass(frozen=True)
 class PhotoEvidence:
-    photo: Photo
     observation: Observation
 
     def adapted(self, schedule: Schedule) -> Schedule:
@@ -50,13 +49,17 @@ class PhotoEvidence:
         return hooded_garment(outfit, self.observation)
 
     def terms(self, start: Outfit, moving: Sequence[int], schedule: Schedule, device: str) -> list[losses.Term]:
-        terms = [losses.silhouette(start, without_legwear_on_arms(self.observation, start), schedule.size, device)]
+        terms = [
+            losses.silhouette(
+                start, without_legwear_on_arms(self.observation, start), schedule.size, schedule.coarse_steps, device
+            )
+        ]
         if self.observation.normals is not None and any(start.layers[x].category in CLOTH for x in moving):
-            terms.append(losses.normals(start, self.observation, schedule.normals, device))
+            terms.append(losses.normals(start, self.observation, schedule.normals, schedule.size, device))
         return terms
 
     def painter(self, outfit: Outfit) -> Projector:
-        return Projector(self.photo, self.observation, outfit)
+        return Projector(self.observation, outfit)
 
     def sized(self, outfit: Outfit) -> Outfit:
         return outfit
@@ -70,6 +73,6 @@ def without_legwear_on_arms(observation: Observation, outfit: Outfit) -> Observa
         View.of(screen, joined(outfit.layers)[0], camera.size),
         np.vstack([x.weights for x in outfit.layers]),
     )
-    arms = view.picture((view.at(arm_share(weights)) > 0.5).astype(np.uint8))
-    doubted = np.isin(observation.labels, LEGWEAR) & (cv2.dilate(arms, np.ones((7, 7))) > 0)
+    arms = view.picture(view.at(arm_share(weights)) > 0.5)
+    doubted = np.isin(observation.labels, LEGWEAR) & (nearest_known(arms)[0] < ARM_MARGIN)
     return replace(observation, labels=np.where(doubted, UNKNOWN, observation.labels).astype(np.uint8))

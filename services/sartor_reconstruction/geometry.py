@@ -2,17 +2,19 @@
 
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
+from functools import partial
 
 import numpy as np
 
 from sartor.contact.resolving import untangled
-from sartor.outfit import Outfit
+from sartor.outfit import Layer, Outfit
+from sartor.threads import in_parallel
 from sartor_reconstruction import losses
 from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Descent, Progress
-from sartor_reconstruction.distillation import PriorsFactory
 from sartor_reconstruction.evidence import Evidence
 from sartor_reconstruction.optimiser import optimise
+from sartor_reconstruction.priors import PriorsFactory
 from sartor_reconstruction.schedules import Schedule
 from sartor_reconstruction.surfaces.dmtet import DmtetSurface
 from sartor_reconstruction.surfaces.hoods import with_hood
@@ -36,28 +38,32 @@ class GeometryStage:
         any_free = any(layer.category in schedule.free for layer in outfit.layers)
         share = schedule.template.steps / max(schedule.template.steps + any_free * schedule.dmtet.steps, 1)
         if schedule.template.steps:
-            surfaces: list[Surface] = [TemplateSurface(outfit, layer, device) for layer in outfit.layers]
-            outfit = self._optimised(outfit, surfaces, schedule.template, lambda done: progress(share * done))
+            surfaces: Sequence[Surface] = in_parallel(partial(TemplateSurface, outfit, device=device), outfit.layers)
+            outfit = self._optimised(outfit, surfaces, schedule, schedule.template, lambda done: progress(share * done))
         if any_free:
-            surfaces = [
-                DmtetSurface(outfit, layer, schedule.levels, self.random, device)
-                if layer.category in schedule.free
-                else FixedSurface(outfit, layer, device)
-                for layer in outfit.layers
-            ]
-            outfit = self._optimised(outfit, surfaces, schedule.dmtet, lambda x: progress(share + (1 - share) * x))
+            surfaces = in_parallel(
+                partial(self._second_surface, outfit, schedule), outfit.layers, self.random.spawn(len(outfit.layers))
+            )
+            fine = replace(schedule, coarse_steps=0)
+            outfit = self._optimised(outfit, surfaces, fine, fine.dmtet, lambda x: progress(share + (1 - share) * x))
         return untangled(outfit, schedule.contact_rounds)
 
-    def _optimised(self, start: Outfit, surfaces: Sequence[Surface], descent: Descent, progress: Progress) -> Outfit:
-        schedule, device = self.schedule, self.device
+    def _second_surface(self, outfit: Outfit, schedule: Schedule, layer: Layer, random: np.random.Generator) -> Surface:
+        if layer.category in schedule.free:
+            return DmtetSurface(outfit, layer, schedule.levels, random, self.device)
+        return FixedSurface(outfit, layer, self.device)
+
+    def _optimised(
+        self, start: Outfit, surfaces: Sequence[Surface], schedule: Schedule, descent: Descent, progress: Progress
+    ) -> Outfit:
+        device = self.device
         moving = [number for number, surface in enumerate(surfaces) if surface.parameters]
         terms = [*self.evidence.terms(start, moving, schedule, device), losses.penetration(start)]
-        for number in moving:
-            if weight := schedule.cloth_template if number else schedule.body_template:
-                terms.append(losses.template(start, number, weight, self.random, device))
+        if weights := {k: x for k in moving if (x := schedule.cloth_template if k else schedule.body_template)}:
+            terms.append(losses.template(start, weights, schedule.template_every, self.random, device))
         background = []
         if schedule.guided:
             priors = self.priors(start, schedule, self.random, device, normals=True)
             terms, background = [*terms, losses.prior(start, priors, device)], priors.parameters
         optimise(surfaces, terms, descent, progress, background, self.checkpoints)
-        return replace(start, layers=tuple(surface.layer() for surface in surfaces))
+        return replace(start, layers=tuple(in_parallel(lambda surface: surface.layer(), surfaces)))

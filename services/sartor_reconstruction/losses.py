@@ -1,6 +1,8 @@
 """The terms of the geometry loss. Each is scaled to square metres of silhouette."""
 
-from collections.abc import Callable
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import replace
+from itertools import count
 
 import numpy as np
 import torch
@@ -10,16 +12,15 @@ from torch import Tensor
 from sartor.body.base_layer import base_layer
 from sartor.contact.finding import ContactFinder
 from sartor.contact.penetration import Penetration
-from sartor.guidance.shots import Shot
 from sartor.observation import Observation
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
 from sartor.rendering.normal_maps import NormalMaps
-from sartor.rendering.rasteriser import rasterise, with_edge_gradients
+from sartor.rendering.rasteriser import label_cost, rasterise
 from sartor.rendering.shading import normal_picture
 from sartor.rendering.silhouettes import Silhouettes
 from sartor.rendering.topology import Topology
-from sartor_reconstruction.distillation import Priors
+from sartor_reconstruction.priors import Priors
 from sartor_reconstruction.surfaces.surface import Figure
 
 Term = Callable[[Figure], Float[Tensor, ""]]
@@ -28,16 +29,19 @@ PENETRATION_STIFFNESS = 1500.0
 PRIOR_WEIGHT = 0.1
 FOLD_WIDTH = 0.05  # metres
 TEMPLATE_VIEWS = 8
-TEMPLATE_SIZE = (96, 160)
+TEMPLATE_SIZE, TILE_MARGIN = (96, 160), 12  # pixels
+NORMALS_SIZE = 512
 
 
-def silhouette(templates: Outfit, observation: Observation, size: int, device: str) -> Term:
-    silhouettes = Silhouettes(templates.layers, observation, templates.camera, size, device)
-    return lambda figure: silhouettes.loss(figure.posed, figure.topology)
+def silhouette(templates: Outfit, observation: Observation, size: int, coarse_steps: int, device: str) -> Term:
+    """The first steps are at half the size."""
+    sizes, steps = {size // 2 if coarse_steps else size, size}, count()
+    levels = [Silhouettes(templates.layers, observation, templates.camera, x, device) for x in sorted(sizes)]
+    return lambda figure: levels[0 if next(steps) < coarse_steps else -1].loss(figure.posed, figure.topology)
 
 
-def normals(templates: Outfit, observation: Observation, weight: float, device: str) -> Term:
-    maps = NormalMaps(templates.layers, observation, templates.camera, 8, device, FOLD_WIDTH)
+def normals(templates: Outfit, observation: Observation, weight: float, size: int, device: str) -> Term:
+    maps = NormalMaps(templates.layers, observation, templates.camera, min(size, NORMALS_SIZE), 8, device, FOLD_WIDTH)
     return lambda figure: weight * maps.loss(figure.posed, figure.topology)
 
 
@@ -46,18 +50,38 @@ def penetration(templates: Outfit) -> Term:
     return lambda figure: PENETRATION_STIFFNESS * contacts.loss(torch.cat([mesh.anchors for mesh in figure.meshes]))
 
 
-def template(templates: Outfit, number: int, weight: float, random: np.random.Generator, device: str) -> Term:
-    """Equations 1 and 2 of DeClotH: from all round, a layer alone keeps its template's silhouette."""
-    layer = templates.layers[number]
-    posed, faces = templates.posed(layer), torch.from_numpy(layer.faces).to(device)
-    yaws = (np.arange(TEMPLATE_VIEWS) + random.random()) * 360 / TEMPLATE_VIEWS
-    cameras = [Camera.orbiting(posed, yaw, TEMPLATE_SIZE, pitch=random.uniform(-30, 30)) for yaw in yaws]
-    targets = [_coverage(torch.from_numpy(posed).to(device), faces, camera)[0] for camera in cameras]
+def template(
+    templates: Outfit, weights: Mapping[int, float], every: int, random: np.random.Generator, device: str
+) -> Term:
+    """Equations 1 and 2 of DeClotH: from all round, each of these layers alone keeps its template's silhouette.
+
+    One picture has a tile for each layer. It is drawn only `every` few steps, and counts that many times.
+    """
+    posed = {number: templates.posed(templates.layers[number]) for number in weights}
+    width, height = TEMPLATE_SIZE[0] + 2 * TILE_MARGIN, TEMPLATE_SIZE[1] + 2 * TILE_MARGIN
+    start, steps = Topology.of([templates.layers[number] for number in weights], device), count()
+
+    def tiled(points: Sequence[Tensor], cameras: Sequence[Camera]) -> Float[Tensor, "V 3"]:
+        return torch.cat([camera.project(x) for x, camera in zip(points, cameras, strict=True)])
+
+    def view(yaw: float) -> tuple[list[Camera], Float[Tensor, "2 H W"]]:
+        cameras, pixel_costs = [], []
+        for tile, (number, points) in enumerate(posed.items()):
+            camera = Camera.orbiting(points, yaw, TEMPLATE_SIZE, pitch=random.uniform(-30, 30))
+            cameras.append(replace(camera, centre=(width / 2, (tile + 0.5) * height)))
+            pixel_costs.append(every * weights[number] * (camera.pixels(points)[:, 2].mean() / camera.focal) ** 2)
+        screen = tiled([torch.from_numpy(x).to(device) for x in posed.values()], cameras)
+        covered = rasterise(screen, start.faces, (width, height * len(cameras))).face >= 0
+        return cameras, torch.stack([covered, ~covered]) * screen.new_tensor(np.repeat(pixel_costs, height)[:, None])
+
+    views = [view(yaw) for yaw in (np.arange(TEMPLATE_VIEWS) + random.random()) * 360 / TEMPLATE_VIEWS]
 
     def term(figure: Figure) -> Float[Tensor, ""]:
-        view, mesh = random.integers(TEMPLATE_VIEWS), figure.meshes[number]
-        coverage, pixel_area = _coverage(mesh.posed, mesh.faces, cameras[view])
-        return weight * pixel_area * (coverage - targets[view]).square().sum()
+        if next(steps) % every:
+            return figure.posed.new_zeros(())
+        (cameras, costs), meshes = views[random.integers(TEMPLATE_VIEWS)], [figure.meshes[x] for x in weights]
+        faces = Topology.stacking([x.faces for x in meshes], [len(x.posed) for x in meshes]).faces
+        return label_cost(costs, faces.new_ones(len(faces)), tiled([x.posed for x in meshes], cameras), faces)
 
     return term
 
@@ -72,17 +96,10 @@ def prior(templates: Outfit, priors: Priors, device: str) -> Term:
         points = [torch.where(under_base_layer, skin.detach(), skin), *(mesh.posed for mesh in figure.meshes[1:])]
         faces = [body_faces, *(mesh.faces for mesh in figure.meshes[1:])]
 
-        def draw(shot: Shot, background: Float[Tensor, "3"]) -> Float[Tensor, "S S 3"]:
-            topology = Topology.stacking([faces[x] for x in shot.layers], [len(points[x]) for x in shot.layers])
-            return normal_picture(torch.cat([points[x] for x in shot.layers]), topology.faces, shot.camera, background)
+        def draw(numbers: Sequence[int], camera: Camera, background: Float[Tensor, "3"]) -> Float[Tensor, "S S 3"]:
+            topology = Topology.stacking([faces[x] for x in numbers], [len(points[x]) for x in numbers])
+            return normal_picture(torch.cat([points[x] for x in numbers]), topology.faces, camera, background)
 
         return PRIOR_WEIGHT * priors.loss(draw)
 
     return term
-
-
-def _coverage(posed: Tensor, faces: Tensor, camera: Camera) -> tuple[Float[Tensor, "H W 1"], Float[Tensor, ""]]:
-    screen = camera.project(posed)
-    fragments = rasterise(screen, faces, camera.size)
-    coverage = with_edge_gradients((fragments.face >= 0).float()[..., None], screen, faces, fragments)
-    return coverage, (screen[:, 2].detach().mean() / camera.focal) ** 2

@@ -2,24 +2,21 @@
 
 from collections.abc import Callable
 from dataclasses import dataclass, replace
-from functools import cache, partial
+from itertools import count
 
 import numpy as np
 
 from sartor.categories import Category
-from sartor.guidance.queries import Guide
 from sartor.options import HeightSource, ReconstructionOptions
 from sartor.outfit import Layer, Outfit
-from sartor.settings import Settings
+from sartor.threads import in_parallel
 from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Progress
-from sartor_reconstruction.distillation import Distillation, PriorsFactory
 from sartor_reconstruction.evidence import Evidence
 from sartor_reconstruction.geometry import GeometryStage
+from sartor_reconstruction.priors import PriorsFactory
 from sartor_reconstruction.schedules import Schedule, schedule_of
-from sartor_reconstruction.texture.baking import baked
-from sartor_reconstruction.texture.neural import NeuralTexture
-from sartor_reconstruction.texture.perceptual import Perceptual, load_perceptual
+from sartor_reconstruction.texture.baking import Perceptual, baked
 from sartor_reconstruction.texture.projection import Projector
 
 GEOMETRY_SHARE, BAKING_SHARE, NEURAL_SHARE = 0.7, 0.15, 0.15  # of the progress
@@ -30,10 +27,6 @@ class Reconstructor:
     device: str
     priors: PriorsFactory
     perceptual: Callable[[], Perceptual]  # called only for a neural texture
-
-    @classmethod
-    def of(cls, settings: Settings, guide: Guide) -> "Reconstructor":
-        return cls(settings.device, partial(Distillation, guide), cache(partial(load_perceptual, settings)))
 
     def reconstruct(
         self,
@@ -52,13 +45,19 @@ class Reconstructor:
         geometry = GeometryStage(evidence, schedule, self.priors, random, self.device, checkpoints)
         outfit = geometry.run(templates, lambda done: progress(GEOMETRY_SHARE * done))
         progress(GEOMETRY_SHARE)
-        projector, layers = evidence.painter(outfit), list[Layer]()
+        projector, begun = evidence.painter(outfit), count()
         kept = (Category.BODY, *options.only) if options.only else tuple(Category)
-        for layer in outfit.layers:
-            progress(GEOMETRY_SHARE + BAKING_SHARE * len(layers) / len(outfit.layers))
-            layers.append(baked(layer, projector, random) if perceptual or layer.category in kept else layer)
-        outfit = replace(outfit, layers=tuple(layers))
+
+        def textured(layer: Layer, own: np.random.Generator, total: int = len(outfit.layers)) -> Layer:
+            progress(GEOMETRY_SHARE + BAKING_SHARE * next(begun) / total)
+            return baked(layer, projector, own) if perceptual or layer.category in kept else layer
+
+        # From the outside in, so that the largest are not left for last.
+        layers = in_parallel(textured, outfit.layers[::-1], random.spawn(len(outfit.layers)))
+        outfit = replace(outfit, layers=tuple(layers[::-1]))
         if perceptual and isinstance(projector, Projector):
+            from sartor_reconstruction.texture.neural import NeuralTexture  # the core needs none of its libraries
+
             priors = self.priors(outfit, schedule, random, self.device, normals=False) if schedule.guided else None
             outfit = NeuralTexture(outfit, projector, random, self.device).fit(
                 schedule.texture,

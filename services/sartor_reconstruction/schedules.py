@@ -18,6 +18,8 @@ class Schedule:
     free: frozenset[Category]  # the layers that become DMTet
     size: int  # pixels
     contact_rounds: int
+    coarse_steps: int = 0  # of the template surfaces, at half that size
+    template_every: int = 4  # steps between the template losses
     hoods: bool = True  # a garment whose hood is up becomes DMTet too
     levels: int = 10  # of DMTet's hash grid
     # Weights against the silhouette loss.
@@ -37,9 +39,19 @@ class Schedule:
 _S4 = Descent(4000, adam_rate=1e-3)
 SCHEDULES = {
     Preset.PREVIEW: Schedule(Descent(16), NONE, NONE, frozenset(), 448, 6, hoods=False),
-    Preset.STANDARD: Schedule(Descent(64), Descent(16), NONE, frozenset({Category.HAIR, Category.SHOES}), 768, 12),
+    Preset.STANDARD: Schedule(Descent(64), Descent(16), NONE, frozenset({Category.HAIR, Category.SHOES}), 768, 12, 24),
     Preset.PAPER: Schedule(
-        NONE, _S4, _S4, EVERY_LAYER, 768, 12, levels=16, cloth_prior=1, human_prior=1, full_priors=True
+        NONE,
+        _S4,
+        _S4,
+        EVERY_LAYER,
+        768,
+        12,
+        template_every=1,
+        levels=16,
+        cloth_prior=1,
+        human_prior=1,
+        full_priors=True,
     ),
 }
 # With `Geometry.DMTET`: its descent, and the neural texture's.

@@ -8,7 +8,6 @@ import grpc
 
 from sartor.errors import UnavailableError
 from sartor.formats.glb import write_glb
-from sartor.formats.photo import read_photo
 from sartor.observation import Observation
 from sartor.outfit import Outfit
 from sartor.rendering.pictures import contact_sheet
@@ -23,7 +22,7 @@ from sartor.v1 import reconstruction_pb2_grpc
 from sartor.v1.reconstruction_pb2 import ReconstructRequest, ReconstructResponse
 from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.evidence import Evidence, PhotoEvidence
-from sartor_reconstruction.pipeline import Reconstructor
+from sartor_reconstruction.loading import reconstructor_of
 from sartor_reconstruction.scan_evidence import ScanEvidence
 
 
@@ -33,7 +32,7 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
     def __init__(self, settings: Settings, *, embedded: bool) -> None:
         super().__init__(settings, embedded=embedded)
         self._guidance = transport.open_service_channel(settings.guidance_address, settings)
-        self._reconstructor = Reconstructor.of(settings, RemoteGuide(self._guidance, settings))
+        self._reconstructor = reconstructor_of(settings, RemoteGuide(self._guidance, settings))
 
     def close(self) -> None:
         super().close()
@@ -71,5 +70,4 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
     def _evidence(self, request: ReconstructRequest) -> Evidence:
         if request.survey_blob:
             return ScanEvidence(Survey.from_bytes(self.read(request.survey_blob)))
-        photo = read_photo(self.read(request.photo_blob))
-        return PhotoEvidence(photo, Observation.from_bytes(self.read(request.observation_blob)))
+        return PhotoEvidence(Observation.from_bytes(self.read(request.observation_blob)))

@@ -1,6 +1,9 @@
 """Where each garment ends, and in what order the layers lie, from the labels that their uncut shells fall on."""
 
+from collections.abc import Callable
 from dataclasses import dataclass
+from functools import reduce
+from typing import Any
 
 import numpy as np
 import torch
@@ -9,7 +12,7 @@ from jaxtyping import UInt8
 from sartor.body import rig
 from sartor.categories import USUAL_ORDER, Category
 from sartor.garments.parameters import ARMPIT, CUTS, OPENING_HEIGHTS, WAIST, Values
-from sartor.garments.patterns import PATTERNS, Chart
+from sartor.garments.patterns import PATTERNS, Chart, Cut
 from sartor.garments.tailor import Tailor
 from sartor.geometry.mesh import Scalars, unit, vertex_areas, vertex_normals
 from sartor.observation import BACKGROUND, UNKNOWN, Observation
@@ -83,12 +86,15 @@ def best_cut(category: Category, sighting: Sighting, hiding: list[Category], pri
     chart, vote = sighting.chart[vote != 0], (vote * sighting.area)[vote != 0]
     ranges = CUTS[category]
 
+    cuts = [_remembering(cut, chart.astype(np.float32, order="F")) for cut in PATTERNS[category]]
+    vote = vote.astype(np.float32)
+
     def score(values: Values) -> float:
-        cloth = np.min([cut(chart, values) for cut in PATTERNS[category]], 0)
+        cloth = reduce(np.minimum, (cut(values) for cut in cuts))
         strain = sum(((values[name] - prior[name]) / (span.high - span.low)) ** 2 for name, span in ranges.items())
         if "strapless" in ranges:  # a few stray labels must not take the sleeves off a top that a coat hides
             strain += 6 * values["strapless"] + (min(values["sleeve"] - 0.05, 0) / 0.07) ** 2
-        return float(vote @ np.clip(0.5 + cloth / 0.016, 0, 1)) - PRIOR_AREA * strain
+        return float(vote @ cloth) - PRIOR_AREA * strain
 
     def climbed(values: Values) -> Values:
         for reach, count in ((1.0, 13), (1.0, 11), (0.05, 5)):
@@ -106,6 +112,35 @@ def best_cut(category: Category, sighting: Sighting, hiding: list[Category], pri
     if category is Category.HAIR:
         starts.append(starts[0] | {"left_lock": 1.3, "right_lock": 1.3})
     return max(map(climbed, starts), key=score)
+
+
+class _Watched(dict[str, float]):
+    """Values that note which of them are read."""
+
+    def __init__(self, values: Values, read: dict[str, None]) -> None:
+        super().__init__(values)
+        self._read = read
+
+    def __getitem__(self, name: str) -> float:
+        self._read[name] = None
+        return super().__getitem__(name)
+
+    def get(self, name: str, default: Any = None) -> Any:
+        self._read[name] = None
+        return super().get(name, default)
+
+
+def _remembering(cut: Cut, chart: Chart) -> Callable[[Values], Scalars]:
+    """How much of each point a cut keeps. A trial changes one parameter, which most cuts do not read."""
+    read, kept = dict[str, None](), dict[tuple[float | None, ...], Scalars]()
+
+    def share(values: Values) -> Scalars:
+        if (known := kept.get(tuple(map(values.get, read)))) is None:
+            known = np.minimum(np.maximum(0.5 + cut(chart, _Watched(values, read)) / 0.016, 0), 1, dtype=np.float32)
+            kept[tuple(map(values.get, read))] = known
+        return known
+
+    return share
 
 
 def _dress_covers_chest(sighting: Sighting) -> bool:

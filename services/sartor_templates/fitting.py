@@ -1,6 +1,7 @@
 """The templates stage: a posed body in parametric garments that match one observation."""
 
 from collections.abc import Callable
+from functools import partial
 from itertools import count
 
 import numpy as np
@@ -14,6 +15,7 @@ from sartor.observation import Observation
 from sartor.options import Preset, ReconstructionOptions
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
+from sartor.threads import in_parallel
 from sartor_templates.cut_fit import fit_cuts
 from sartor_templates.figure import Figure
 from sartor_templates.hands import pockets, with_hands_on_skin
@@ -39,14 +41,14 @@ def fit_templates(
     focal = float(observation.focal_length[0]) or USUAL_FOCAL_LENGTH * max(width, height)
     camera = Camera.centred(np.eye(4), focal, width, height)
 
-    def dress(figure: Figure, garments: dict[Category, Values]) -> tuple[Outfit, Tailor]:
+    def dress(figure: Figure, garments: dict[Category, Values], *, last: bool = False) -> tuple[Outfit, Tailor]:
         tailor = Tailor(body, figure.shape.numpy())
         bare = figure.wearing((tailor.bare(),), camera)
         garments = fit_cuts(tailor, bare, observation, garments)
         for side, category in pockets(bare, observation).items():
             if not any(POCKETS[side] in values for values in garments.values()):
                 garments[category][POCKETS[side]] = 1.0
-        layers = (tailor.bare(), *(tailor.garment(category, values) for category, values in garments.items()))
+        layers = (tailor.bare(), *in_parallel(partial(tailor.garment, unwrapped=last), garments, garments.values()))
         return figure.wearing(layers, camera), tailor
 
     keypoints = KeypointFit(body, with_hands_on_skin(observation), camera)
@@ -65,4 +67,4 @@ def fit_templates(
         figure, garments = fit_silhouettes(
             figure, nested(outfit, rounds=2), tailor, keypoints, observation, camera, steps, device, step
         )
-    return untangled(dress(figure, garments)[0], rounds=8).grounded()
+    return untangled(dress(figure, garments, last=True)[0], rounds=8).grounded()

@@ -5,7 +5,9 @@ from functools import cached_property
 
 import grpc
 
-from sartor.body.model import BodyModel, load_body
+from sartor.body.loading import load_body
+from sartor.body.model import BodyModel
+from sartor.devices import chosen_device
 from sartor.observation import Observation
 from sartor.rpc.messages import options_from_message
 from sartor.rpc.stage import Progress, Stage
@@ -38,7 +40,7 @@ class TemplatesServicer(Stage, templates_pb2_grpc.TemplatesServiceServicer):
                 templates = fit_scan_templates(self._body, Survey.from_bytes(self.read(request.survey_blob)), options)
             else:
                 observation = Observation.from_bytes(self.read(request.observation_blob))
-                templates = fit_templates(self._body, observation, options, self.settings.device, progress)
+                templates = fit_templates(self._body, observation, options, chosen_device(self.settings), progress)
             return {request.templates_blob: templates.to_bytes()}
 
         return (FitTemplatesResponse(progress=fraction) for fraction in self.run(work, context))

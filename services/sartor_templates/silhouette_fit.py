@@ -9,7 +9,7 @@ from jaxtyping import Float
 from scipy.spatial import KDTree
 from torch import Tensor
 
-from sartor.body import rig
+from sartor.body.skinning import Skinning
 from sartor.categories import Category
 from sartor.contact.finding import ContactFinder, pocketed_hands
 from sartor.contact.penetration import Penetration
@@ -68,7 +68,7 @@ def fit_silhouettes(
         return torch.tensor(np.array(values), dtype=torch.float32, device=device)
 
     basis = tensor(np.vstack([body.vertex_basis[1:, nearest_skin], moves])).flatten(1)
-    start_rest, weights = tensor(rest), tensor(np.vstack([layer.weights for layer in layers]))
+    start_rest, skinning = tensor(rest), Skinning(np.vstack([layer.weights for layer in layers]), device)
     start_ease, usual, low, high = (
         tensor([(x.parameters[n], expected(x.category, observation)[n], s.low, s.high) for x, n, s in eases])
         .view(-1, 4)
@@ -92,7 +92,7 @@ def fit_silhouettes(
     topology = Topology.of(shown, device)
     images = [(SILHOUETTE_WEIGHT, Silhouettes(shown, observation, camera, SIZE, device).loss)]
     if observation.normals is not None:
-        images.append((NORMAL_WEIGHT, NormalMaps(shown, observation, camera, 6, device).loss))
+        images.append((NORMAL_WEIGHT, NormalMaps(shown, observation, camera, SIZE, 6, device).loss))
     if observation.depth is not None:
         images.append((DEPTH_WEIGHT, DepthMap(shown, observation, camera, 6, device).loss))
     penetration = Penetration(ContactFinder(layers[:1]), every=3, facing_gap=ROOM_FOR_CLOTH)
@@ -101,15 +101,16 @@ def fit_silhouettes(
         figure, ease = Figure(body, start.vector + whitening @ change), start_ease + ease_change * ease_spread
         shaped = start_rest + (torch.cat([figure.shape - start.shape, ease - start_ease]) @ basis).view(-1, 3)
         transforms, to_camera = figure.upright_transforms(), figure.to_camera()
-        upright = rig.apply(rig.blend(weights, transforms), shaped)
-        seen = upright @ to_camera[:, :3].T + to_camera[:, 3]
+        upright = skinning(transforms, shaped)
+        seen = torch.addmm(to_camera[:, 3], upright, to_camera[:, :3].T)
         loss = (
             sum(weight * image_loss(seen, topology) for weight, image_loss in images)
             + PENETRATION_WEIGHT * penetration.loss(upright[: len(layers[0].vertices)])
-            + POCKET_WEIGHT * _distances(upright, pocketed[::POCKET_STRIDE], hips).square().sum()
             + keypoints.residuals(figure, transforms).square().sum()
             + ((ease - usual) / ease_spread).square().sum()
         )
+        if len(pocketed):
+            loss = loss + POCKET_WEIGHT * _distances(upright, pocketed[::POCKET_STRIDE], hips).square().sum()
         optimiser.zero_grad()
         loss.backward()
         optimiser.step()

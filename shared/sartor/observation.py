@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import safetensors.numpy
 from jaxtyping import Float, Int, UInt8
 
+from sartor.bundles import packed, unpacked
 from sartor.categories import Category
 
 BACKGROUND = 254
@@ -23,6 +23,7 @@ class Observation:
     focal_length: Float[np.ndarray, "1"]  # pixels; 0 where the photo does not say
     box: Float[np.ndarray, "4"]  # left, top, right and bottom of the part of the photo that `labels` covers
     labels: UInt8[np.ndarray, "H W"]  # a Category (BODY is visible skin), BACKGROUND or UNKNOWN
+    picture: UInt8[np.ndarray, "y x 3"]  # the photo over `box`, as fine as the texture will be
     keypoints: Float[np.ndarray, "33 2"]  # in BlazePose's order
     confidence: Float[np.ndarray, "33"]  # that each keypoint is in view, 0 to 1
     keypoints_3d: Float[np.ndarray, "33 3"]  # metres from the hips: x right, y up, z towards the camera
@@ -47,10 +48,8 @@ class Observation:
         return (points - self.box[:2]) * self.zoom
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save(
-            {name: np.ascontiguousarray(x) for name, x in vars(self).items() if x is not None}
-        )
+        return packed(vars(self))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Observation:
-        return cls(**safetensors.numpy.load(data))
+        return cls(**unpacked(data))

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 from collections.abc import Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property
@@ -12,6 +11,7 @@ import torch
 from jaxtyping import Float, Int, UInt8
 
 from sartor.body import rig
+from sartor.bundles import packed, unpacked
 from sartor.categories import Category
 from sartor.geometry.mesh import Faces, Indices, Points
 from sartor.options import HeightSource
@@ -87,14 +87,12 @@ class Outfit:
         arrays = {name: getattr(self, name) for name in _POSE} | vars(self.camera)
         for number, layer in enumerate(self.layers):
             fields = vars(layer) | {"parameters": list(layer.parameters), "values": list(layer.parameters.values())}
-            arrays |= {f"{number}/{name}": value for name, value in fields.items() if value is not None}
-        buffer = io.BytesIO()
-        np.savez(buffer, allow_pickle=False, layers=len(self.layers), **arrays)
-        return buffer.getvalue()
+            arrays |= {f"{number}/{name}": value for name, value in fields.items()}
+        return packed(arrays | {"layers": len(self.layers)})
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Outfit:
-        arrays = dict(np.load(io.BytesIO(data)))
+        arrays = unpacked(data)
         layers = tuple(
             Layer(
                 Category(arrays[f"{number}/category"]),

@@ -29,7 +29,8 @@ class Settings(BaseSettings):
 
     home: Path = Field(default_factory=lambda: platformdirs.user_data_path("sartor"))  # the database and blobs
     cache: Path = Field(default_factory=lambda: platformdirs.user_cache_path("sartor"))  # downloaded and derived models
-    device: str = "cpu"  # as torch names it
+    device: str | None = None  # as torch names it. Without one, CUDA where there is a GPU.
+    nvdiffrast: bool = False  # rasterises on CUDA with it, in place of our own kernels
     parser_weights: Path | None = None  # from `sartor train parser`, in place of the shipped ones
     layering_weights: Path | None = None  # likewise, from `sartor train layering`
     refine_with_sam: bool = False  # redraws garment edges with Segment Anything: see docs/perception.md

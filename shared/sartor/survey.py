@@ -5,9 +5,9 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
-import safetensors.numpy
 from jaxtyping import Float, UInt8
 
+from sartor.bundles import packed, unpacked
 from sartor.categories import Category
 
 
@@ -31,8 +31,8 @@ class Survey:
         return tuple(map(Category, self.order))
 
     def to_bytes(self) -> bytes:
-        return safetensors.numpy.save({k: np.ascontiguousarray(x) for k, x in vars(self).items() if x is not None})
+        return packed(vars(self))
 
     @classmethod
     def from_bytes(cls, data: bytes) -> Survey:
-        return cls(**safetensors.numpy.load(data))
+        return cls(**unpacked(data))

@@ -10,9 +10,9 @@ from sartor.categories import Category
 from sartor.errors import BadInputError
 from sartor.formats.glb import write_glb
 from sartor.formats.glb_reader import read_glb
+from sartor.images import sample
 from sartor.metrics.penetration import penetration
 from sartor.metrics.surfaces import posed_surfaces
-from sartor.rendering.pictures import sample
 from sartor_fitting.dressing import tried_on
 from sartor_fitting.measuring import measured
 from sartor_fitting.wardrobe import chosen, taken

@@ -7,8 +7,8 @@ import pytest
 from sartor.body.base_layer import BASE_COLOUR, covered
 from sartor.guidance import prompts, skeleton
 from sartor.guidance.shots import Shots
+from sartor.images import sample
 from sartor.rendering.camera import Camera
-from sartor.rendering.pictures import sample
 from sartor.sample import sample_outfit
 from sartor_guidance.training.captions import permitted
 

@@ -13,10 +13,10 @@ from sartor.client import Client
 from sartor.errors import BadInputError, NotFoundError
 from sartor.formats.glb_reader import read_glb
 from sartor.formats.ply import Ply, read_ply, write_ply
+from sartor.images import sample
 from sartor.layered_scan import LayeredScan
 from sartor.metrics.outfits import outfit_scores
 from sartor.options import HeightSource, Preset, ReconstructionOptions
-from sartor.rendering.pictures import sample
 from sartor.rpc import host
 from sartor.settings import Settings
 from sartor.strategies import strategy_labels

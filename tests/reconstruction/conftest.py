@@ -15,7 +15,7 @@ from sartor.rendering.rasteriser import rasterise
 from sartor.sample import sample_outfit
 from sartor.settings import Settings
 from sartor_guidance.scorer import Scorers
-from sartor_reconstruction.pipeline import Reconstructor
+from sartor_reconstruction.loading import reconstructor_of
 from sartor_templates.cues import LANDMARK_NUMBERS
 from sartor_templates.fitting import fit_templates
 
@@ -46,7 +46,7 @@ def photo(truth):
 
 
 @pytest.fixture(scope="session")
-def observation(body, truth):
+def observation(body, truth, photo):
     carriers = truth.transforms[[rig.JOINT[joint] for joint in KEYPOINT_JOINTS.values()]]
     points = np.zeros((33, 3), np.float32)
     points[:] = truth.joints[rig.JOINT["head"]]
@@ -58,6 +58,7 @@ def observation(body, truth):
         focal_length=np.array([camera.focal]),
         box=np.array([0.0, 0, *camera.size]),
         labels=_labels(truth),
+        picture=photo.pixels,
         keypoints=camera.pixels(points)[:, :2],
         confidence=np.ones(33),
         keypoints_3d=(points - points[[23, 24]].mean(0)) @ camera.to_world[:3, :3],
@@ -71,4 +72,4 @@ def templates(body, observation):
 
 @pytest.fixture(scope="session")
 def reconstructor(_own_settings):
-    return Reconstructor.of(Settings(), Scorers(Settings()))
+    return reconstructor_of(Settings(), Scorers(Settings()))

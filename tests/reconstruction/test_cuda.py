@@ -8,7 +8,7 @@ from sartor.options import Geometry, Preset, ReconstructionOptions
 from sartor.settings import Settings
 from sartor_guidance.scorer import Scorers
 from sartor_reconstruction.evidence import PhotoEvidence
-from sartor_reconstruction.pipeline import Reconstructor
+from sartor_reconstruction.loading import reconstructor_of
 from sartor_templates.fitting import fit_templates
 from tiny_diffusion import random_query
 
@@ -16,12 +16,12 @@ pytestmark = pytest.mark.skipif(not torch.cuda.is_available(), reason="there is 
 
 
 @pytest.mark.parametrize("geometry", Geometry)
-def test_cuda_draws_the_figure_that_the_cpu_does(body, photo, observation, labels_of, geometry):
+def test_cuda_draws_the_figure_that_the_cpu_does(body, observation, labels_of, geometry):
     options, drawn = ReconstructionOptions(Preset.PREVIEW, geometry=geometry), []
     for device in ("cpu", "cuda"):
         templates = fit_templates(body, observation, options, device)
-        reconstructor = Reconstructor.of(Settings(device=device), Scorers(Settings(device=device)))
-        drawn.append(labels_of(reconstructor.reconstruct(PhotoEvidence(photo, observation), templates, options)))
+        reconstructor = reconstructor_of(Settings(device=device), Scorers(Settings(device=device)))
+        drawn.append(labels_of(reconstructor.reconstruct(PhotoEvidence(observation), templates, options)))
     assert (drawn[0] != drawn[1]).sum() < 0.03 * (observation.labels != BACKGROUND).sum()
 
 

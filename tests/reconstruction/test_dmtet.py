@@ -3,21 +3,22 @@ from dataclasses import replace
 import cv2
 import numpy as np
 import pytest
-from scipy.spatial import KDTree
 
 from sartor.body.base_layer import BASE_COLOUR
 from sartor.body.rig import share
 from sartor.categories import CLOTH, Category
 from sartor.geometry.mesh import components, face_normals, half_edges, rim_loops, unique_edges
+from sartor.images import sample
+from sartor.metrics.distances import chamfer
 from sartor.observation import BACKGROUND
 from sartor.options import Geometry, Preset, ReconstructionOptions
-from sartor.rendering.pictures import picture, sample
+from sartor.rendering.pictures import picture
 from sartor.settings import Settings
 from sartor_guidance.scorer import Scorers
 from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Descent
 from sartor_reconstruction.evidence import PhotoEvidence
-from sartor_reconstruction.pipeline import Reconstructor
+from sartor_reconstruction.loading import reconstructor_of
 from sartor_reconstruction.schedules import SCHEDULES, schedule_of
 from sartor_reconstruction.surfaces.band import Band
 from sartor_reconstruction.surfaces.hoods import hooded_garment
@@ -53,8 +54,8 @@ def hooded(observation, truth):
 
 
 @pytest.fixture(scope="module")
-def outfit(reconstructor, photo, hooded, templates):
-    return reconstructor.reconstruct(PhotoEvidence(photo, hooded), templates, DMTET)
+def outfit(reconstructor, hooded, templates):
+    return reconstructor.reconstruct(PhotoEvidence(hooded), templates, DMTET)
 
 
 def test_the_band_does_not_fold_over(templates):
@@ -65,11 +66,9 @@ def test_the_band_does_not_fold_over(templates):
 
 
 def test_it_grows_a_hood_that_template_surfaces_cannot(
-    reconstructor, photo, observation, hooded, templates, outfit, labels_of
+    reconstructor, observation, hooded, templates, outfit, labels_of
 ):
-    plain = reconstructor.reconstruct(
-        PhotoEvidence(photo, hooded), templates, replace(DMTET, geometry=Geometry.TEMPLATE)
-    )
+    plain = reconstructor.reconstruct(PhotoEvidence(hooded), templates, replace(DMTET, geometry=Geometry.TEMPLATE))
     hood = (hooded.labels == Category.TOP) & (observation.labels != Category.TOP)
     assert (
         (labels_of(outfit)[hood] == Category.TOP).mean() > 0.8 > 0.5 > (labels_of(plain)[hood] == Category.TOP).mean()
@@ -108,12 +107,12 @@ def test_the_body_keeps_its_mesh_hands_face_and_base_layer(outfit, templates):
 
 
 def test_the_neural_texture_learns_the_photo_and_leaves_the_back(reconstructor, photo, observation, truth):
-    random, projector = np.random.default_rng(0), Projector(photo, observation, truth)
+    random, projector = np.random.default_rng(0), Projector(observation, truth)
     start = replace(truth, layers=tuple(baked(layer, projector, random) for layer in truth.layers))
     marked, spot = photo.pixels.copy(), observation.labels == Category.PANTS
     spot &= np.arange(len(spot))[:, None] // 20 % 2 == 0
     marked[spot] += np.uint8(25)
-    stage = NeuralTexture(start, Projector(replace(photo, pixels=marked), observation, start), random, "cpu")
+    stage = NeuralTexture(start, Projector(replace(observation, picture=marked), start), random, "cpu")
     learnt = stage.fit(Descent(12, 1e-2), reconstructor.perceptual(), None, lambda done: None)
 
     before, after = (
@@ -125,15 +124,15 @@ def test_the_neural_texture_learns_the_photo_and_leaves_the_back(reconstructor, 
     assert np.abs(sample(new.texture.astype(np.float32) - old.texture, back)).mean() < 3
 
 
-def test_the_paper_preset_asks_both_full_priors_in_both_stages(full_priors, photo, observation, templates):
+def test_the_paper_preset_asks_both_full_priors_in_both_stages(full_priors, observation, templates):
     paper = schedule_of(ReconstructionOptions(Preset.PAPER))
     assert paper.dmtet == paper.texture == Descent(4000, 1e-3)
     settings, asked = Settings(**full_priors), []
     scorers, few = Scorers(settings), Descent(2, 1e-3)
-    reconstructor = Reconstructor.of(settings, lambda queries: asked.extend(queries) or scorers(queries))
+    reconstructor = reconstructor_of(settings, lambda queries: asked.extend(queries) or scorers(queries))
     schedule = replace(paper, dmtet=few, texture=few)
     outfit = reconstructor.reconstruct(
-        PhotoEvidence(photo, observation), templates, ReconstructionOptions(), schedule=schedule
+        PhotoEvidence(observation), templates, ReconstructionOptions(), schedule=schedule
     )
 
     kinds = {(x.model.name, "normal map" in x.prompt, "mannequin" in x.prompt) for x in asked}
@@ -147,7 +146,7 @@ def test_the_paper_preset_asks_both_full_priors_in_both_stages(full_priors, phot
     assert np.abs(torso_colours(outfit.layers[0]) - BASE_COLOUR).max() < 2
 
 
-def test_a_priors_gradient_reaches_cloth_and_limbs_but_never_the_torso(photo, observation, templates):
+def test_a_priors_gradient_reaches_cloth_and_limbs_but_never_the_torso(observation, templates):
     def reddening(strength):
         def guide(queries):
             return [np.broadcast_to(np.float32([-strength, strength, 0]), x.pixels.shape) for x in queries]
@@ -155,8 +154,8 @@ def test_a_priors_gradient_reaches_cloth_and_limbs_but_never_the_torso(photo, ob
         schedule = replace(
             SCHEDULES[Preset.PREVIEW], template=Descent(1), texture=Descent(6, 1e-2), cloth_prior=20, human_prior=20
         )
-        return Reconstructor.of(Settings(), guide).reconstruct(
-            PhotoEvidence(photo, observation), templates, DMTET, schedule=schedule
+        return reconstructor_of(Settings(), guide).reconstruct(
+            PhotoEvidence(observation), templates, DMTET, schedule=schedule
         )
 
     plain, pushed = reddening(0), reddening(1)
@@ -166,9 +165,7 @@ def test_a_priors_gradient_reaches_cloth_and_limbs_but_never_the_torso(photo, ob
     assert np.abs(torso_colours(pushed.layers[0]) - BASE_COLOUR).max() < 2
 
 
-def test_a_stopped_reconstruction_goes_on_from_its_checkpoint(
-    reconstructor, photo, observation, templates, monkeypatch
-):
+def test_a_stopped_reconstruction_goes_on_from_its_checkpoint(reconstructor, observation, templates, monkeypatch):
     monkeypatch.setattr("sartor_reconstruction.checkpoints.INTERVAL_S", 0)
     preview = ReconstructionOptions(Preset.PREVIEW)
     schedule = replace(schedule_of(preview), template=Descent(6), dmtet=Descent(5), free=frozenset({Category.HAIR}))
@@ -176,7 +173,7 @@ def test_a_stopped_reconstruction_goes_on_from_its_checkpoint(
     def run(saved):
         written = []
         checkpoints = Checkpoints(saved, written.append)
-        evidence = PhotoEvidence(photo, observation)
+        evidence = PhotoEvidence(observation)
         return reconstructor.reconstruct(
             evidence, templates, preview, schedule=schedule, checkpoints=checkpoints
         ), written
@@ -187,4 +184,4 @@ def test_a_stopped_reconstruction_goes_on_from_its_checkpoint(
     assert (len(written), len(later)) == (11, 3)
     for first, second, start in zip(unbroken.layers[:-1], resumed.layers, templates.layers, strict=False):
         assert np.abs(first.vertices - second.vertices).mean() < 0.05 * np.abs(first.vertices - start.vertices).mean()
-    assert KDTree(unbroken.layers[-1].vertices).query(resumed.layers[-1].vertices)[0].mean() < 0.001
+    assert chamfer(*((x.layers[-1].vertices, x.layers[-1].faces) for x in (unbroken, resumed))) < 0.0003

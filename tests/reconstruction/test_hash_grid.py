@@ -6,8 +6,17 @@ from sartor.geometry.tetrahedra import at_crossings, march
 from sartor.rendering.camera import Camera
 from sartor.rendering.rasteriser import interpolate, rasterise, with_edge_gradients
 from sartor_reconstruction.descent import Descent
-from sartor_reconstruction.fields.hash_grid import HashField, cell_sizes, encode, encode_in_torch
+from sartor_reconstruction.fields.hash_grid import HashField, cell_sizes, encode
+from sartor_reconstruction.fields.kernels import PRIMES
 from tetrahedral_grid import euler_number, grid
+
+
+def encode_in_torch(points, tables, resolutions):
+    places, far = (points * resolutions[:, None, None])[:, :, None], torch.arange(8)[:, None] >> torch.arange(3) & 1
+    x, y, z = ((places.floor().long() + far) * far.new_tensor(PRIMES)).unbind(-1)
+    weights = torch.where(far > 0, places - places.floor(), 1 - (places - places.floor())).prod(-1)
+    level = torch.arange(len(tables))[:, None, None]
+    return (tables[level, (x ^ y ^ z) % tables.shape[1]] * weights[..., None]).sum(2).mT
 
 
 def test_the_kernels_agree_with_plain_torch_in_values_and_gradients():

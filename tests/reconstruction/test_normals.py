@@ -31,7 +31,7 @@ def seen(truth, observation, posed):
 @pytest.mark.parametrize("flip", [(-1, 1, 1), (1, -1, 1)])
 def test_normals_run_right_and_up(truth, seen, posed, flip):
     right, wrong = (
-        NormalMaps(truth.layers, x, truth.camera, 1, "cpu").loss(posed, Topology.of(truth.layers, "cpu"))
+        NormalMaps(truth.layers, x, truth.camera, 512, 1, "cpu").loss(posed, Topology.of(truth.layers, "cpu"))
         for x in (seen, replace(seen, normals=seen.normals * flip))
     )
     assert 0 < right < 0.2 * wrong
@@ -40,7 +40,9 @@ def test_normals_run_right_and_up(truth, seen, posed, flip):
 def test_a_broad_error_in_the_normals_does_not_count_as_folds(truth, seen, posed):
     tilted = replace(seen, normals=unit(seen.normals + np.array([0, 0.4, 0])))
     whole, folds = (
-        NormalMaps(truth.layers, tilted, truth.camera, 1, "cpu", blur).loss(posed, Topology.of(truth.layers, "cpu"))
+        NormalMaps(truth.layers, tilted, truth.camera, 512, 1, "cpu", blur).loss(
+            posed, Topology.of(truth.layers, "cpu")
+        )
         for blur in (0.0, 0.05)
     )
     assert folds < 0.3 * whole

@@ -11,7 +11,8 @@ from scipy import sparse
 from scipy.spatial import KDTree
 
 from sartor.body import rig
-from sartor.body.model import HEIGHT, SHAPES, load_body
+from sartor.body.loading import load_body
+from sartor.body.model import HEIGHT, SHAPES
 from sartor.body.rig import JOINT
 from sartor.categories import Category
 from sartor.errors import MissingModelError

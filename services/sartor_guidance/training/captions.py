@@ -6,6 +6,7 @@ import torch
 from PIL import Image
 from transformers import BlipForConditionalGeneration, BlipProcessor
 
+from sartor.devices import chosen_device
 from sartor.hub import loading
 from sartor.settings import Settings
 
@@ -23,7 +24,7 @@ class Blip:
         with loading(f"SARTOR_BLIP={name}", "name a BLIP captioning model, or its folder"):
             self._processor = BlipProcessor.from_pretrained(name, cache_dir=settings.cache / "hub")
             self._model = BlipForConditionalGeneration.from_pretrained(name, cache_dir=settings.cache / "hub")
-        self._model.to(settings.device).eval()
+        self._model.to(chosen_device(settings)).eval()
 
     @torch.inference_mode()
     def __call__(self, image: Image.Image) -> str | None:

@@ -9,6 +9,7 @@ from pathlib import Path
 import torch
 from accelerate import PartialState
 
+from sartor.devices import chosen_device
 from sartor.errors import BadInputError
 from sartor.guidance.queries import Model
 from sartor.settings import Settings
@@ -35,7 +36,7 @@ def train_prior(
     recipe = replace(PAPER if model.full else COMPACT, **changes)  # type: ignore[arg-type]
     captioner, folders = _captioner(settings) if model.cloth else None, []
     place = work / f"{model.name.lower()}{'-blip' * bool(captioner)}"
-    with PartialState(cpu=settings.device == "cpu").main_process_first():
+    with PartialState(cpu=chosen_device(settings) == "cpu").main_process_first():
         for glb, is_synthetic in [*((x, False) for x in reconstructed), *((x, True) for x in synthetic)]:
             folders.append(place / hashlib.sha256(glb.read_bytes()).hexdigest()[:16])
             write_examples(glb, folders[-1], prior.size, cloth=model.cloth, synthetic=is_synthetic, captioner=captioner)
@@ -43,7 +44,7 @@ def train_prior(
         raise BadInputError("BAD_DATA", "The photos and the synthetic set give no example to train on.")
     log.info("%d examples from %d photos and %d synthetic people", len(examples), len(reconstructed), len(synthetic))
     run = hashlib.sha256(repr(([x.name for x in folders], recipe, seed)).encode()).hexdigest()[:16]
-    if train(prior, examples, recipe, place / f"checkpoints-{run}", settings.device, seed):
+    if train(prior, examples, recipe, place / f"checkpoints-{run}", chosen_device(settings), seed):
         draft = output.with_name(f"{output.name}.part")
         prior.save(draft)
         draft.rename(output)

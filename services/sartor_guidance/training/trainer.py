@@ -12,8 +12,8 @@ from accelerate import Accelerator
 from torch import Tensor
 from torch.utils.data import DataLoader
 
+from sartor.devices import fast_dtype
 from sartor.muon import muon_and_adam
-from sartor.precision import fast_dtype
 from sartor_guidance.prior import Prior, as_pictures
 from sartor_guidance.training.examples import Examples
 

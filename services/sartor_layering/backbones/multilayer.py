@@ -5,8 +5,8 @@ import torch
 from jaxtyping import Float, UInt8
 from torch import Tensor, nn
 
+from sartor.devices import fast_precision
 from sartor.geometry.mesh import Points
-from sartor.precision import fast_precision
 from sartor.strategies import STRATEGIES
 from sartor_layering.backbones.dgcnn import Dgcnn
 from sartor_layering.backbones.grouping import mlp

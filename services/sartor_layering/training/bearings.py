@@ -10,9 +10,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from sartor.body.model import HEIGHT
+from sartor.devices import fast_precision
 from sartor.geometry.mesh import Points, unit
 from sartor.muon import muon_and_adam
-from sartor.precision import fast_precision
 from sartor_layering.compass import POINTS, USUAL_STATURE, Compass, Patches, patches
 from sartor_layering.training.loop import Course
 from sartor_layering.training.sets import Example

@@ -9,9 +9,9 @@ from torch import Tensor
 from torch.nn import functional
 
 from sartor.categories import Category
+from sartor.devices import fast_precision
 from sartor.garments.parameters import STYLES
 from sartor.muon import muon_and_adam
-from sartor.precision import fast_precision
 from sartor_layering.network import GAP_UNIT, LayeringNetwork, Prediction
 from sartor_layering.normals import outward_normals
 from sartor_layering.pyramid import pyramid

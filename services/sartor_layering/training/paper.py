@@ -8,7 +8,7 @@ from scipy.spatial.transform import Rotation
 from torch import Tensor
 from torch.nn import functional
 
-from sartor.precision import fast_precision
+from sartor.devices import fast_precision
 from sartor.strategies import STRATEGIES, strategy_labels
 from sartor_layering.backbones.multilayer import Multilayer, inputs
 from sartor_layering.training.loop import Course

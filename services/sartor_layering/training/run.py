@@ -5,7 +5,8 @@ from pathlib import Path
 
 import torch
 
-from sartor.body.model import load_body
+from sartor.body.loading import load_body
+from sartor.devices import chosen_device
 from sartor.settings import Settings
 from sartor_layering import weight_files
 from sartor_layering.backbones.multilayer import BACKBONES, Multilayer
@@ -38,11 +39,11 @@ def train_layering(
     body = load_body(settings.cache) if kind == OURS else None
     examples = [example for folder in data for example in read_set(folder, body, work / "charts")]
     if kind == OURS:
-        course = OurCourse(LayeringNetwork().to(settings.device), examples, batch_size or 3)
+        course = OurCourse(LayeringNetwork().to(chosen_device(settings)), examples, batch_size or 3)
     elif kind == COMPASS:
-        course = CompassCourse(Compass().to(settings.device), examples, batch_size or 24)
+        course = CompassCourse(Compass().to(chosen_device(settings)), examples, batch_size or 24)
     else:
-        network = Multilayer(BACKBONES[kind]()).to(settings.device)
+        network = Multilayer(BACKBONES[kind]()).to(chosen_device(settings))
         course = PaperCourse(network, examples, batch_size or 4, augment)
     if start:
         weight_files.loaded(course.network, start)

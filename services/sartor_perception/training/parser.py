@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 import torch
 
-from sartor.precision import fast_precision
+from sartor.devices import chosen_device, fast_precision
 from sartor_perception.backbone import Backbone
 from sartor_perception.dataset import LabelledPhotos
 from sartor_perception.models import DINOV2
@@ -46,7 +46,7 @@ def train_parser(
 ) -> Iterator[bytes]:
     """Yields weights for `Settings.parser_weights` as it goes, and at the end. The defaults made the shipped ones."""
     torch.manual_seed(seed)
-    device, labelled = torch.device(settings.device), LabelledPhotos(data)
+    device, labelled = torch.device(chosen_device(settings)), LabelledPhotos(data)
     allowed = torch.from_numpy(allowed_classes(labelled)).to(device)
     backbone = Backbone(DINOV2.fetch(settings.cache), device)
     heads, views = Heads(backbone.channels), Views(backbone, seed)

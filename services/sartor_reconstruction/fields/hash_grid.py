@@ -1,5 +1,6 @@
 """DeClotH's field: a multiresolution hash encoding (Müller et al. 2022) under a small MLP."""
 
+from functools import partial
 from typing import Any
 
 import numpy as np
@@ -8,6 +9,8 @@ from jaxtyping import Float
 from scipy.linalg import hadamard
 from torch import Tensor
 
+from sartor.compiled import arrays
+from sartor.threads import in_spans
 from sartor_reconstruction.fields import kernels
 
 LEVELS, COARSEST, HIDDEN = 16, 16, 32
@@ -51,29 +54,28 @@ def encode(
     points: Float[Tensor, "N 3"], tables: Float[Tensor, "L T 2"], resolutions: Float[Tensor, " L"]
 ) -> Float[Tensor, "L 2 N"]:
     """Differentiable in the tables, whose rows number a power of two. Resolutions are cells to a unit of `points`."""
-    if points.device.type != "cpu":
-        return encode_in_torch(points.detach(), tables, resolutions)
     return _Encode.apply(points.detach().contiguous(), tables, resolutions)  # type: ignore[no-untyped-call]
-
-
-def encode_in_torch(
-    points: Float[Tensor, "N 3"], tables: Float[Tensor, "L T 2"], resolutions: Float[Tensor, " L"]
-) -> Float[Tensor, "L 2 N"]:
-    places = (points * resolutions[:, None, None])[:, :, None]
-    far = torch.arange(8, device=points.device)[:, None] >> torch.arange(3, device=points.device) & 1
-    x, y, z = ((places.floor().long() + far) * far.new_tensor(kernels.PRIMES)).unbind(-1)
-    weights = torch.where(far > 0, places - places.floor(), 1 - (places - places.floor())).prod(-1)
-    level = torch.arange(len(tables), device=points.device)[:, None, None]
-    return (tables[level, (x ^ y ^ z) % tables.shape[1]] * weights[..., None]).sum(2).mT
 
 
 class _Encode(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, points: Tensor, tables: Tensor, resolutions: Tensor) -> Tensor:
-        context.points, context.resolutions, context.rows = points.numpy(), resolutions.numpy(), tables.shape[1]
-        return torch.from_numpy(kernels.gather(context.points, tables.detach().numpy(), context.resolutions))
+        context.inputs, context.shape = (points, resolutions), tables.shape
+        features = points.new_empty(len(tables), 2, len(points))
+        _run(points, tables.detach(), resolutions, features, scatter=False)
+        return features
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[None, Tensor, None]:
-        tables = kernels.scatter(context.points, gradient.contiguous().numpy(), context.resolutions, context.rows)
-        return None, torch.from_numpy(tables), None
+        (points, resolutions), tables = context.inputs, gradient.new_zeros(context.shape)
+        _run(points, tables, resolutions, gradient.contiguous(), scatter=True)
+        return None, tables, None
+
+
+def _run(*tensors: Tensor, scatter: bool) -> None:
+    if tensors[0].device.type == "cpu":
+        in_spans(partial(kernels.scatter if scatter else kernels.gather, *arrays(*tensors)), len(tensors[1]))
+    else:
+        from sartor_reconstruction.fields import cuda
+
+        cuda.run(*tensors, scatter=scatter)

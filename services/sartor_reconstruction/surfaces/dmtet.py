@@ -17,7 +17,7 @@ from sartor_reconstruction.fields.hash_grid import HashField, cell_sizes
 from sartor_reconstruction.fields.smooth import SmoothField
 from sartor_reconstruction.surfaces.band import Band
 from sartor_reconstruction.surfaces.finishing import finished
-from sartor_reconstruction.surfaces.surface import Mesh, freedom, roughness
+from sartor_reconstruction.surfaces.surface import Mesh, freedom
 
 FINEST, ROWS = 1024, 2**16
 SPACING = 0.009  # metres between columns, below which a finer level of the field adds nothing
@@ -54,7 +54,9 @@ class DmtetSurface:
         self._field = HashField(cells, gains, 4, ROWS, random, device)
         closed = template.category is Category.BODY
         self._tension = BODY_TENSION if closed else CLOTH_TENSION
-        self._rims = None if closed else SmoothField(band.feet, band.faces, 1, OPENING_SCALES, device)
+        self._rims = (
+            None if closed else SmoothField(band.feet, band.faces, np.ones(self._columns), OPENING_SCALES, device)
+        )
         self._opening = tensor(band.opening)
         self._sides = torch.from_numpy(unique_edges(band.faces)[0]).to(device)
         self.parameters = self._field.parameters + (self._rims.parameters if self._rims else [])
@@ -122,6 +124,10 @@ class DmtetSurface:
         above = (field.view(-1, self._columns)[:, :count] > 0).byte().argmax(0) * self._columns
         above = above + torch.arange(count, device=field.device)
         return torch.stack([above - self._columns, above], 1)
+
+
+def roughness(values: Float[Tensor, " V"], edges: Int[Tensor, "E 2"]) -> Float[Tensor, ""]:
+    return (values.take(edges[:, 0]) - values.take(edges[:, 1])).square().sum()
 
 
 def _opened(vertices: Float[Tensor, "V 4"], faces: np.ndarray) -> tuple[Float[Tensor, "W 3"], np.ndarray]:

@@ -61,10 +61,6 @@ class FixedSurface:
         return self._layer
 
 
-def roughness(values: Float[Tensor, "V *C"], edges: Int[Tensor, "E 2"]) -> Float[Tensor, ""]:
-    return (values.index_select(0, edges[:, 0]) - values.index_select(0, edges[:, 1])).square().sum()
-
-
 def freedom(category: Category, weights: rig.Weights) -> Scalars:
     """How readily each vertex moves. The face, hands and feet are too fine for a silhouette to improve."""
     if category is not Category.BODY:

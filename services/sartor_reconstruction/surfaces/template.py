@@ -5,6 +5,7 @@ from dataclasses import replace
 import numpy as np
 import torch
 from jaxtyping import Float
+from scipy import sparse
 from torch import Tensor
 
 from sartor.body import rig
@@ -12,10 +13,11 @@ from sartor.categories import CLOTH, Category
 from sartor.contact.finding import TUBES
 from sartor.garments.cloth import FLARE_DEPTH
 from sartor.garments.parameters import WAIST
-from sartor.geometry.mesh import ramp, rim_edges, unique_edges, unit, vertex_areas, vertex_normals
+from sartor.geometry.mesh import laplacian, ramp, rim_edges, unique_edges, unit, vertex_areas, vertex_normals
+from sartor.gradients import SparseMap, rows_of
 from sartor.outfit import Layer, Outfit
 from sartor_reconstruction.fields.smooth import SmoothField
-from sartor_reconstruction.surfaces.surface import Mesh, freedom, roughness
+from sartor_reconstruction.surfaces.surface import Mesh, freedom
 
 SCALES = ((0.09, 0.00022), (0.025, 0.0003), (0.008, 0.00015))
 FOLD_PACE, FOLD_TENSION, FOLD_SPRING = 6e-6, 0.12, 600.0
@@ -26,43 +28,51 @@ CLOTH_TENSION, BODY_TENSION = 0.15, 0.7
 
 class TemplateSurface:
     def __init__(self, outfit: Outfit, template: Layer, device: str) -> None:
-        self._template, self._skinning = template, outfit.skinning(template).to(device)
+        def tensor(values: np.ndarray) -> Tensor:
+            return torch.tensor(values, dtype=torch.float32, device=device)
+
+        self._template, count = template, len(template.vertices)
+        self._posed, self._faces = tensor(outfit.posed(template)), torch.from_numpy(template.faces).to(device)
+        turns, columns = outfit.skinning(template)[..., :3].numpy(), np.arange(3 * count).reshape(-1, 3).repeat(3, 0)
+        self._skinning = SparseMap(rows_of(turns.reshape(-1, 3), columns, 3 * count), device)
         edges = np.vstack([unique_edges(template.faces)[0], *[rim_edges(template.faces)] * HEM_STIFFNESS])
-        self._rest, self._morph, self._faces, self._edges = (
-            torch.from_numpy(array).to(device) for array in (template.vertices, template.morph, template.faces, edges)
+        roughness = laplacian(edges, count)
+        self._tension = SparseMap(
+            roughness * (BODY_TENSION if template.category is Category.BODY else CLOTH_TENSION), device
         )
-        self._tension = BODY_TENSION if template.category is Category.BODY else CLOTH_TENSION
-        self._freedom = self._rest.new_tensor(freedom(template.category, template.weights)[:, None])
-        self._smooth = SmoothField(template.vertices, template.faces, 3, SCALES, device)
+        free = freedom(template.category, template.weights)
+        self._smooth = SmoothField(template.vertices, template.faces, free, SCALES, device)
         areas = vertex_areas(template.vertices, template.faces)
         # Folds are a finer scale that only moves along the normal. Skin has none, and hems would fray.
         rims = np.isin(np.arange(len(areas)), rim_edges(template.faces))
-        self._fold_areas = self._rest.new_tensor(areas[:, None])
-        foldable = (
-            (template.category in CLOTH) * (1 - 0.6 * rims) * np.sqrt(FOLD_PACE / np.maximum(areas, np.median(areas)))
+        gain = (1 - 0.6 * rims) * np.sqrt(FOLD_PACE / np.maximum(areas, np.median(areas)))
+        stiffness, scaling = (
+            FOLD_TENSION * roughness + sparse.diags_array(FOLD_SPRING * areas),
+            sparse.diags_array(gain),
         )
-        self._fold_gain = self._rest.new_tensor(foldable[:, None])
-        self._normals = self._rest.new_tensor(vertex_normals(template.vertices, template.faces))
-        self._girths = self._rest.new_tensor(_girth_modes(template))
-        self._folds = torch.zeros_like(self._fold_gain, requires_grad=True)
-        self._girth = self._rest.new_zeros(len(self._girths), requires_grad=True)
-        self.parameters = [*self._smooth.parameters, self._folds, self._girth]
+        self._fold_strain = SparseMap((scaling @ stiffness @ scaling).tocsr(), device)
+        self._fold_moves = tensor(gain[:, None] * vertex_normals(template.vertices, template.faces))
+        self._girths = tensor(_girth_modes(template)).flatten(1)
+        self._folds = torch.zeros(count, 1, device=device, requires_grad=True)
+        self._girth = torch.zeros(len(self._girths), device=device, requires_grad=True)
+        self.parameters = self._smooth.parameters + [self._folds, self._girth] * (template.category in CLOTH)
 
     def mesh(self) -> Mesh:
-        rest, offsets, folds = self._shaped()
-        strain = self._tension * roughness(offsets, self._edges) + FOLD_TENSION * roughness(folds, self._edges)
-        strain = strain + FOLD_SPRING * (self._fold_areas * folds.square()).sum()
-        posed = rig.apply(self._skinning, rest + self._morph)
+        moves, strain = self._moves()
+        posed = self._posed + self._skinning(moves.view(-1)).view(-1, 3)
         return Mesh(posed, self._faces, posed, strain)
 
     def layer(self) -> Layer:
-        return replace(self._template, vertices=self._shaped()[0].detach().cpu().numpy())
+        return replace(self._template, vertices=self._template.vertices + self._moves()[0].detach().cpu().numpy())
 
-    def _shaped(self) -> tuple[Float[Tensor, "V 3"], Float[Tensor, "V 3"], Float[Tensor, "V 1"]]:
-        """The vertices at rest, with their smooth offsets and their folds."""
-        offsets, folds = self._freedom * self._smooth(), self._fold_gain * self._folds
-        rest = self._rest + offsets + torch.tensordot(self._girth, self._girths, 1) + folds * self._normals
-        return rest, offsets, folds
+    def _moves(self) -> tuple[Float[Tensor, "V 3"], Float[Tensor, ""]]:
+        """Of the vertices at rest, and their strain."""
+        moves = self._smooth()
+        strain = self._tension.energy(moves)
+        if self._template.category in CLOTH:
+            moves = moves.addcmul(self._folds, self._fold_moves) + (self._girth @ self._girths).view(-1, 3)
+            strain = strain + self._fold_strain.energy(self._folds)
+        return moves, strain
 
 
 def _girth_modes(template: Layer) -> Float[np.ndarray, "M V 3"]:

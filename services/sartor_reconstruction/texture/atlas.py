@@ -1,14 +1,15 @@
 """The texels of one layer, and where on its surface each lies."""
 
-import cv2
+from functools import cached_property
+
 import numpy as np
-import torch
-from jaxtyping import Bool, Float
+from jaxtyping import Int, Shaped
 
 from sartor.geometry.mesh import face_normals
+from sartor.gradients import rows_of
+from sartor.images import spread
 from sartor.outfit import Layer
-from sartor.rendering.rasteriser import rasterise
-from sartor.rendering.views import interpolation
+from sartor.rendering.views import texels_of
 
 SMALLEST, LARGEST = 256, 2048
 
@@ -25,22 +26,14 @@ class Atlas:
         metres = float(np.sqrt(surface / flat))
         self.size = int(np.clip(64 * np.ceil(metres * texels_per_metre / 64), SMALLEST, LARGEST))
         self.texels_per_metre = self.size / metres
-        screen = torch.tensor(corners * self.size + (0, 0, 1), dtype=torch.float32)
-        fragments = rasterise(screen, torch.from_numpy(apart), (self.size, self.size))
-        self.covered = fragments.face.numpy() >= 0
-        vertices = layer.faces[fragments.face.numpy()[self.covered]]
-        shares = fragments.barycentric.numpy()[self.covered]
-        self.from_vertices = interpolation(vertices, shares, len(layer.vertices))
+        texels = texels_of(layer.uv, self.size)
+        self.covered, self.places = texels.mask, np.flatnonzero(texels.mask)
+        self.from_vertices = rows_of(texels.weights, layer.faces.take(texels.face, axis=0), len(layer.vertices))
 
-    def image(self, values: Float[np.ndarray, "T *C"]) -> Float[np.ndarray, "S S *C"]:
-        image = np.zeros((self.size, self.size, *values.shape[1:]), np.float32)
-        image[self.covered] = values
-        return image
+    def image(self, values: Shaped[np.ndarray, "T *C"]) -> Shaped[np.ndarray, "S S *C"]:
+        """What no face covers repeats the nearest texel that one does."""
+        return values.take(self._nearest, axis=0)
 
-
-def spread(image: Float[np.ndarray, "H W C"], known: Bool[np.ndarray, "H W"]) -> Float[np.ndarray, "H W C"]:
-    """Gives every other pixel the nearest known one's value."""
-    _, nearest = cv2.distanceTransformWithLabels(
-        (~known).astype(np.uint8), cv2.DIST_L2, 3, labelType=cv2.DIST_LABEL_PIXEL
-    )
-    return image[known].take(nearest - 1, axis=0)
+    @cached_property
+    def _nearest(self) -> Int[np.ndarray, "S S"]:
+        return spread((self.covered.cumsum(dtype=np.int32) - 1).reshape(self.covered.shape), self.covered)

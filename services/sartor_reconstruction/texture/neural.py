@@ -13,17 +13,15 @@ from torch import Tensor
 from sartor.body.base_layer import base_layer, covered
 from sartor.categories import Category
 from sartor.geometry.mesh import ramp
-from sartor.guidance.shots import Shot
 from sartor.outfit import Layer, Outfit, joined
 from sartor.rendering.camera import Camera
 from sartor.rendering.pictures import picture
 from sartor.rendering.views import View
 from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.descent import Descent, Progress
-from sartor_reconstruction.distillation import Priors
 from sartor_reconstruction.fields.hash_grid import LEVELS, HashField, cell_sizes
-from sartor_reconstruction.texture.atlas import spread
-from sartor_reconstruction.texture.perceptual import Perceptual
+from sartor_reconstruction.priors import Priors
+from sartor_reconstruction.texture.baking import Perceptual
 from sartor_reconstruction.texture.projection import Projector
 
 FINEST, ROWS = 2048, 2**16
@@ -87,10 +85,10 @@ class NeuralTexture:
                     loss = loss + len(texels) / atlas.texels_per_metre**2 * change.square().sum(1).mean()
             yield SCALE * (loss + PRIOR_WEIGHT * priors.loss(self._drawn) if priors else loss)
 
-    def _drawn(self, shot: Shot, background: Float[Tensor, "3"]) -> Float[Tensor, "S S 3"]:
-        layers, posed = [self._for_priors[x] for x in shot.layers], [self._posed[x] for x in shot.layers]
-        start = self._tensor(np.asarray(picture(layers, posed, shot.camera, None, supersampling=1)) / 255)
-        sites = self._seen(shot.layers, shot.camera)
+    def _drawn(self, numbers: Sequence[int], camera: Camera, background: Float[Tensor, "3"]) -> Float[Tensor, "S S 3"]:
+        layers, posed = [self._for_priors[x] for x in numbers], [self._posed[x] for x in numbers]
+        start = self._tensor(np.asarray(picture(layers, posed, camera, None, supersampling=1)) / 255)
+        sites = self._seen(numbers, camera)
         shown = torch.zeros_like(start[..., :1], dtype=torch.bool)
         shown.view(-1)[torch.cat([pixels for _, pixels, _ in sites])] = True
         return torch.where(shown, self._changed(start, sites, hidden_only=True), background)
@@ -125,7 +123,7 @@ class NeuralTexture:
         layer, atlas = self._outfit.layers[number], self._atlases[number]
         sites = self._tensor(atlas.from_vertices @ self._sites[number])
         change = torch.cat([self._change(number, chunk) for chunk in sites.split(CHUNK)]).cpu().numpy()
-        texture = layer.texture + 255 * spread(atlas.image(change), atlas.covered)
+        texture = layer.texture + 255 * atlas.image(change)
         return replace(layer, texture=texture.round().clip(0, 255).astype(np.uint8))
 
     def _tensor(self, values: np.ndarray) -> Tensor:

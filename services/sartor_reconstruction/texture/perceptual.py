@@ -1,26 +1,24 @@
 """The perceptual distance of the texture stage."""
 
-from collections.abc import Callable
-
 import torch
 from jaxtyping import Float
 from torch import Tensor
 from torch.nn.functional import normalize
 
+from sartor.devices import chosen_device, fast_dtype
 from sartor.hub import HubModel
 from sartor.metrics.lpips import Lpips
-from sartor.precision import fast_dtype
 from sartor.settings import Settings
+from sartor_reconstruction.texture.baking import Perceptual
 
 RESNET = HubModel("microsoft/resnet-18", "65a5785d9156231087c481e0c7dd33a5ff6f7e3e")
 MEAN, SPREAD = 0.45, 0.225  # of ImageNet's pixels
 
 Picture = Float[Tensor, "H W 3"]
-Perceptual = Callable[[Picture, Picture], Float[Tensor, ""]]  # the gradient reaches the first alone
 
 
 def load_perceptual(settings: Settings) -> Perceptual:
-    return Lpips(settings.lpips, settings.device).distance if settings.lpips else ResnetDistance(settings)
+    return Lpips(settings.lpips, chosen_device(settings)).distance if settings.lpips else ResnetDistance(settings)
 
 
 class ResnetDistance:
@@ -31,7 +29,7 @@ class ResnetDistance:
         from transformers.utils.logging import disable_progress_bar
 
         disable_progress_bar()  # type: ignore[no-untyped-call]
-        device = torch.device(settings.device)
+        device = torch.device(chosen_device(settings))
         network = ResNetForImageClassification.from_pretrained(
             RESNET.fetch(settings.cache), dtype=fast_dtype(device)
         ).resnet

@@ -2,7 +2,6 @@
 
 from dataclasses import replace
 
-import cv2
 import numpy as np
 
 from sartor.body import rig
@@ -23,6 +22,8 @@ def base_layer(body: Layer) -> Scalars:
 
 def covered(body: Layer) -> Layer:
     """The textured body with the base layer all over its torso and hips, whatever the input showed there."""
+    import cv2  # the optimisation core needs only the rest of this module
+
     assert body.texture is not None
     corners = np.round(body.uv[(base_layer(body)[body.faces] > 0).any(1)] * body.texture.shape[1::-1] - 0.5)
     mask = np.zeros(body.texture.shape[:2], np.uint8)

@@ -8,6 +8,8 @@ import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
+from sartor.geometry.kernels import row_sums
+
 SIDES = ("left", "right")  # the figure's own: left is +X
 FINGERS = ("thumb", "index", "middle", "ring", "little")
 INFLUENCES = 4
@@ -50,7 +52,9 @@ def limb(root: str) -> list[int]:
 
 def share(weights: Weights, *roots: str) -> Float[np.ndarray, "_"]:
     """How much of each vertex moves with these limbs."""
-    return weights[:, [joint for root in roots for joint in limb(root)]].sum(1)
+    return row_sums(
+        np.ascontiguousarray(weights), np.array([joint for root in roots for joint in limb(root)], np.uint32)
+    )
 
 
 def limited(weights: Weights) -> Weights:
@@ -88,4 +92,5 @@ def blend(weights: Float[Tensor, "V J"], transforms: Float[Tensor, "J 3 4"]) -> 
 
 
 def apply(transforms: Float[Tensor, "*V 3 4"], points: Float[Tensor, "*V 3"]) -> Float[Tensor, "*V 3"]:
-    return (transforms[..., :3] * points[..., None, :]).sum(-1) + transforms[..., 3]
+    x, y, z, shift = transforms.unbind(-1)
+    return shift + x * points[..., :1] + y * points[..., 1:2] + z * points[..., 2:]

@@ -7,7 +7,8 @@ face each other, as in an armpit, are *facing*, and must each stay outside the o
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 from enum import IntFlag
-from itertools import permutations
+from functools import partial
+from itertools import product
 
 import numpy as np
 from jaxtyping import Float, Int
@@ -30,6 +31,7 @@ from sartor.geometry.mesh import (
     vertex_normals,
 )
 from sartor.outfit import Layer, joined
+from sartor.threads import in_parallel, in_spans
 
 GAP = 0.003  # metres between surfaces in contact
 TUBES = (Category.TOP, Category.OUTER, Category.SKIRT, Category.DRESS)  # these go round both legs at once
@@ -73,6 +75,17 @@ class Contacts:
     gap: Float[np.ndarray, "C"]
 
 
+@dataclass(frozen=True)
+class _Pairs:
+    """Vertices, each with the face that was last closest. See `kernels.walk`."""
+
+    vertex: Indices
+    face: Indices
+    parts: Indices
+    side: Scalars
+    clearance: Scalars
+
+
 class ContactFinder:
     """Follows each vertex's closest faces from call to call, so later calls should be of similar positions."""
 
@@ -89,8 +102,8 @@ class ContactFinder:
         self._fans = sparse.csr_array((np.ones(self.faces.size), (self.faces.ravel(), corner_faces)))
         self._rest = np.vstack([layer.vertices for layer in layers])
         self._rest_normals = vertex_normals(self._rest, self.faces)
-        self._stacked = self._stacked_pairs(self._rest)
-        self._facing = np.empty((3, 0), np.int64)
+        self._stacked, self._last = self._stacked_pairs(self._rest), self._rest.astype(np.float64)
+        self._facing: _Pairs
         self.averaging = averaging(unique_edges(self.faces)[0], count)
         # For each vertex of a hand in a pocket: the layer that holds it, and whether it is clear of the opening.
         self._pocket, self._deep = np.full(count, len(layers)), np.zeros(count, bool)
@@ -99,42 +112,44 @@ class ContactFinder:
 
     def look_across_limbs(self, points: Points) -> None:
         """Finds which limbs are near each other. Call it first, and again after they have moved."""
-        pairs = []
         dressed = self._categories[self.layer] != Category.HAIR
-        for sources, targets in FACING:
+
+        def search(sources: Part, targets: Part, number: int) -> Int[np.ndarray, "3 P"]:
             vertices = np.flatnonzero(dressed & (self.parts & int(sources) > 0))
-            for number in range(len(self._categories)):
-                candidates = dressed & (self.layer == number) & (self.parts & int(targets) > 0)
-                pairs.append(self._nearest(points, vertices, np.flatnonzero(candidates), FACING_RANGE, int(targets)))
-        self._facing = np.hstack(pairs)
+            candidates = np.flatnonzero(dressed & (self.layer == number) & (self.parts & int(targets) > 0))
+            return self._nearest(points, vertices, candidates, FACING_RANGE, int(targets))
+
+        searches = [(*limbs, number) for limbs, number in product(FACING, range(len(self._categories)))]
+        vertex, face, parts = np.hstack(in_parallel(search, *zip(*searches, strict=True)))
+        either_side = self._pocket[vertex] < len(self._categories)
+        self._facing = _Pairs(vertex, face, parts, 1.0 - either_side, np.zeros(len(vertex)))
 
     def contacts(self, points: Points, slack: float = 0.012, facing_gap: float = GAP) -> Contacts:
         """The constraints that are broken, or within `slack` of it."""
-        points = np.ascontiguousarray(points, np.float64)
+        points = np.array(points, np.float64, order="C")
+        moves, self._last = points - self._last, points
         # Skinning folds the odd face over in a crease, and its own normal would push the wrong way.
         normals = unit(self.averaging @ (self.averaging @ vertex_normals(points, self.faces)))
-        found = []
-        for (vertex, face, parts), stacked in ((self._stacked, True), (self._facing, False)):
-            barycentric, normal, measures = kernels.walk(
-                points, normals, self.faces, self._fans.indptr, self._fans.indices, self._face_parts, self._on_rim,
-                vertex, face, parts,
-            )  # fmt: skip
-            height, cosine, distance = measures.T
-            corner = self.faces[face, 0]
-            if stacked:
-                side, gap = np.sign(self.layer[vertex] - self.layer[corner]), GAP
+        mesh = self.faces, self._fans.indptr, self._fans.indices, self._face_parts, self._on_rim
+        walk, found = partial(kernels.walk, points, normals, *mesh, np.sqrt(np.einsum("vd,vd->v", moves, moves))), []
+        for pairs, gap in ((self._stacked, GAP), (self._facing, facing_gap)):
+            spans = in_spans(partial(walk, *vars(pairs).values(), gap + slack), len(pairs.vertex), 5000)
+            near, rows = map(np.concatenate, zip(*spans, strict=True))
+            vertex, face, side = pairs.vertex[near], pairs.face[near], pairs.side[near]
+            (height, cosine, distance), corner = rows[:, 6:].T, self.faces[:, 0][face]
+            if pairs is self._stacked:
                 valid = (cosine > 0) & (np.abs(self._arms[vertex] - self._arms[corner]) < 0.7)
             else:
-                side, gap = np.ones(len(vertex)), facing_gap
                 valid = (cosine < -0.1) & (distance < FACING_RANGE)
                 valid[valid] = ~self._back_to_back(vertex[valid], corner[valid])
-                covered = (self.layer[corner] >= self._pocket[vertex]) & (parts == CORE)
-                side[covered], valid[covered] = -1, self._deep[vertex[covered]]
+                covered = (self.layer[corner] >= self._pocket[vertex]) & (pairs.parts[near] == CORE)
+                side, valid[covered] = np.where(covered, -1.0, 1.0), self._deep[vertex[covered]]
                 valid &= self.layer[vertex] < self._pocket[corner]
             keep = np.flatnonzero(valid & (side * height < gap + slack) & (distance < 1.5 * np.abs(height) + GAP))
-            ends, shares = np.c_[vertex[keep], self.faces[face[keep]]], np.c_[np.ones(len(keep)), -barycentric[keep]]
+            rows, side = rows.take(keep, 0), side[keep]
+            ends, shares = np.c_[vertex[keep], self.faces.take(face[keep], 0)], np.c_[np.ones(len(keep)), -rows[:, :3]]
             found.append(
-                (ends, shares, side[keep, None] * normal[keep], np.minimum(gap, (side * height)[keep] + LONGEST_PUSH))
+                (ends, shares, side[:, None] * rows[:, 3:6], np.minimum(gap, side * rows[:, 6] + LONGEST_PUSH))
             )
         return Contacts(*(np.concatenate(arrays) for arrays in zip(*found, strict=True)))
 
@@ -144,29 +159,35 @@ class ContactFinder:
         behind = (apart * (self._rest_normals[second] - self._rest_normals[first])).sum(1) < -0.03
         return behind & (np.linalg.norm(apart, axis=1) < 0.17)
 
-    def _stacked_pairs(self, rest: Points) -> Int[np.ndarray, "3 P"]:
-        pairs = [np.empty((3, 0), np.int64)]
-        limb = np.round(self._arms)
-        for source, target in permutations(range(len(self._categories)), 2):
-            vertices = self.layer == source
-            if self._categories[target] != Category.HAIR and source == 0:
-                vertices &= self.parts != Part.HEAD  # a chin hangs over a collar without being outside it
-            for arm in (-1, 0, 1):
-                candidates = np.flatnonzero((self.layer == target) & (np.abs(self._arms - arm) < 0.7))
-                own = np.flatnonzero(vertices & (limb == arm))
-                loose = arm == 0 and self._categories[target] in TUBES
-                pairs.append(self._nearest(rest, own, candidates, STACKED_RANGE if loose else 0.06, ANYWHERE))
-        return np.hstack(pairs)
+    def _stacked_pairs(self, rest: Points) -> _Pairs:
+        limb, head = np.round(self._arms), (self.layer == 0) & (self.parts == Part.HEAD)
+
+        def search(target: int, arm: int) -> Int[np.ndarray, "3 P"]:
+            vertices = (self.layer != target) & (limb == arm)
+            if self._categories[target] != Category.HAIR:
+                vertices &= ~head  # a chin hangs over a collar without being outside it
+            candidates = np.flatnonzero((self.layer == target) & (np.abs(self._arms - arm) < 0.7))
+            loose = arm == 0 and self._categories[target] in TUBES
+            return self._nearest(rest, np.flatnonzero(vertices), candidates, STACKED_RANGE if loose else 0.06, ANYWHERE)
+
+        searches = product(range(len(self._categories)), (-1, 0, 1))
+        found = np.hstack(in_parallel(search, *zip(*searches, strict=True)))
+        # Inner layers first, so that one sweep carries a push all the way out.
+        vertex, face, parts = found.take(np.argsort(self.layer[found[0]].astype(np.uint8), kind="stable"), 1)
+        side = np.sign(self.layer[vertex] - self.layer[self.faces[face, 0]]).astype(float)
+        return _Pairs(vertex, face, parts, side, np.zeros(len(vertex)))
 
     def _nearest(
         self, points: Points, vertices: Indices, candidates: Indices, within: float, parts: int
     ) -> Int[np.ndarray, "3 P"]:
         """Rows of vertices, a face at the nearest candidate to each, and the parts that its walk may cross."""
-        if not len(candidates):
+        if not (len(candidates) and len(vertices)):
             return np.empty((3, 0), np.int64)
-        tree = KDTree(points[candidates], leafsize=24, balanced_tree=False, compact_nodes=False)
-        vertices = vertices[((points[vertices] > tree.mins - within) & (points[vertices] < tree.maxes + within)).all(1)]
-        distance, nearest = tree.query(points[vertices], eps=1.0, distance_upper_bound=within)  # the walk refines it
+        tree = KDTree(points.take(candidates, 0), leafsize=24, balanced_tree=False, compact_nodes=False)
+        places = points.take(vertices, 0)
+        x, y, z = ((places > tree.mins - within) & (places < tree.maxes + within)).T
+        vertices, places = vertices[x & y & z], places.compress(x & y & z, 0)
+        distance, nearest = tree.query(places, eps=1.0, distance_upper_bound=within)  # the walk refines it
         near = np.isfinite(distance)
         faces = self._fans.indices[self._fans.indptr[candidates[nearest[near]]]]
         return np.stack([vertices[near], faces, np.full(len(faces), parts)])

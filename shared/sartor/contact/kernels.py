@@ -1,12 +1,13 @@
 """Compiled loops for finding and resolving contacts. Positions are float64 (V, 3)."""
 
 import numpy as np
-from numba import njit
+
+from sartor.compiled import inlined, kernel
 
 MOST_WALK_STEPS = 24
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _closest_on_face(points: np.ndarray, p: int, a: int, b: int, c: int) -> tuple[float, float, float]:
     """The weights of corners b and c at the face's closest point to p, and the squared distance."""
     bb = bc = cc = pb = pc = pp = 0.0
@@ -32,7 +33,7 @@ def _closest_on_face(points: np.ndarray, p: int, a: int, b: int, c: int) -> tupl
     return best_u, best_v, best
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def walk(
     points: np.ndarray,
     normals: np.ndarray,
@@ -41,52 +42,81 @@ def walk(
     fans: np.ndarray,
     face_parts: np.ndarray,
     on_rim: np.ndarray,
+    moved: np.ndarray,
     vertex: np.ndarray,
     face: np.ndarray,
     parts: np.ndarray,
-) -> tuple[np.ndarray, np.ndarray, np.ndarray]:
+    side: np.ndarray,
+    clearance: np.ndarray,
+    reach: float,
+    start: int,
+    end: int,
+) -> tuple[np.ndarray, np.ndarray]:
     """Moves each `face`, in place, downhill to its `vertex` over faces whose part is in the bit mask `parts`.
 
-    Returns barycentrics, the smooth normal there, and measures: height over the face, the cosine between the two
-    surfaces' normals, and distance, which is infinite where the vertex lies off the edge of an opening.
+    `clearance` is how far a pair at least is from touching, on its `side` or off the edge of an opening. It shrinks
+    by what has `moved`, and only pairs within `reach` are looked at. Returns those that are so, each with barycentrics,
+    the smooth normal there, its height over the face, the cosine between the two surfaces' normals, and its distance.
     """
-    barycentric, normal = np.empty((len(vertex), 3)), np.empty((len(vertex), 3))
-    measures = np.empty((len(vertex), 3))
-    for pair in range(len(vertex)):
+    near, rows, count = np.empty(end - start, np.int64), np.empty((end - start, 9)), 0
+    for pair in range(start, end):
         p, best = vertex[pair], face[pair]
+        clearance[pair] -= 1.5 * (moved[p] + moved[faces[best, 0]])
+        if clearance[pair] > reach:
+            continue
         u, v, distance = _closest_on_face(points, p, faces[best, 0], faces[best, 1], faces[best, 2])
         for _ in range(MOST_WALK_STEPS):
-            start, w = best, 1 - u - v
+            last, w = best, 1 - u - v
             if min(u, v, w) > 1e-9:
                 break
-            corner = faces[start, 0 if w >= max(u, v) else 1 if u >= v else 2]
+            corner = faces[last, 0 if w >= max(u, v) else 1 if u >= v else 2]
             for slot in range(fan_starts[corner], fan_starts[corner + 1]):
                 other = fans[slot]
-                if other != start and face_parts[other] & parts[pair]:
+                if other != last and face_parts[other] & parts[pair]:
                     found = _closest_on_face(points, p, faces[other, 0], faces[other, 1], faces[other, 2])
                     if found[2] < distance - 1e-14:
                         (u, v, distance), best = found, other
-            if best == start:
+            if best == last:
                 break
         face[pair] = best
         a, b, c, w = faces[best, 0], faces[best, 1], faces[best, 2], 1 - u - v
-        barycentric[pair, 0], barycentric[pair, 1], barycentric[pair, 2] = w, u, v
+        rows[count, 0], rows[count, 1], rows[count, 2] = w, u, v
         length = height = cosine = 0.0
         for axis in range(3):
-            normal[pair, axis] = w * normals[a, axis] + u * normals[b, axis] + v * normals[c, axis]
-            length += normal[pair, axis] ** 2
+            rows[count, 3 + axis] = w * normals[a, axis] + u * normals[b, axis] + v * normals[c, axis]
+            length += rows[count, 3 + axis] ** 2
+        scale = 1 / (np.sqrt(length) + 1e-12)
         for axis in range(3):
-            normal[pair, axis] /= np.sqrt(length) + 1e-12
+            rows[count, 3 + axis] *= scale
             foot = w * points[a, axis] + u * points[b, axis] + v * points[c, axis]
-            height += normal[pair, axis] * (points[p, axis] - foot)
-            cosine += normal[pair, axis] * normals[p, axis]
+            height += rows[count, 3 + axis] * (points[p, axis] - foot)
+            cosine += rows[count, 3 + axis] * normals[p, axis]
         off_rim = min(u, v, w) < 1e-9 and w * on_rim[a] + u * on_rim[b] + v * on_rim[c] > 1 - 1e-6
-        measures[pair, 0], measures[pair, 1] = height, cosine
-        measures[pair, 2] = np.inf if off_rim else np.sqrt(max(distance, 0.0))
-    return barycentric, normal, measures
+        clearance[pair] = max(side[pair] * height, np.sqrt(max(distance - height**2, 0.0)) if off_rim else -np.inf)
+        near[count], rows[count, 6], rows[count, 7], rows[count, 8] = pair, height, cosine, np.sqrt(max(distance, 0.0))
+        count += not off_rim and side[pair] * height < reach
+    return near[:count], rows[:count]
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
+def spread(
+    points: np.ndarray, start: np.ndarray, rates: np.ndarray, starts: np.ndarray, neighbours: np.ndarray
+) -> None:
+    """In place, takes each point's move from its `start` towards the mean of its neighbours' moves, by its rate."""
+    moves = points - start
+    for point in range(len(points)):
+        if rates[point] > 0:
+            x = y = z = 0.0
+            for slot in range(starts[point], starts[point + 1]):
+                other = np.uint32(neighbours[slot])
+                x, y, z = x + moves[other, 0], y + moves[other, 1], z + moves[other, 2]
+            share = 1 / (starts[point + 1] - starts[point])
+            points[point, 0] += rates[point] * (share * x - moves[point, 0])
+            points[point, 1] += rates[point] * (share * y - moves[point, 1])
+            points[point, 2] += rates[point] * (share * z - moves[point, 2])
+
+
+@kernel
 def project(
     points: np.ndarray, mobility: np.ndarray, ends: np.ndarray, shares: np.ndarray, normal: np.ndarray, gap: np.ndarray
 ) -> None:
@@ -94,12 +124,12 @@ def project(
     for contact in range(len(ends)):
         shortfall, give = gap[contact], 0.0
         for k in range(4):
-            end, share = ends[contact, k], shares[contact, k]
+            end, share = np.uint32(ends[contact, k]), shares[contact, k]
             give += mobility[end] * share * share
             for axis in range(3):
                 shortfall -= share * normal[contact, axis] * points[end, axis]
         if shortfall > 0 and give > 1e-3:
             for k in range(4):
-                end = ends[contact, k]
+                end = np.uint32(ends[contact, k])
                 for axis in range(3):
                     points[end, axis] += shortfall / give * mobility[end] * shares[contact, k] * normal[contact, axis]

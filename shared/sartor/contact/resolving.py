@@ -16,8 +16,8 @@ FLESH = 0.1  # how readily the body gives way, against 1 for cloth
 
 def untangled(outfit: Outfit, rounds: int = 10) -> Outfit:
     """Frees the rest pose and then the photo's pose, whose corrections go into each layer's morph."""
-    outfit = nested(outfit, rounds)
     finder = ContactFinder(outfit.layers)
+    outfit = nested(outfit, rounds, finder)
     mobility = mobility_of(finder, outfit.layers[0])
     posed = np.vstack([outfit.posed(layer) for layer in outfit.layers])
     moves = separated(finder, posed, mobility, rounds) - posed
@@ -33,9 +33,9 @@ def mobility_of(finder: ContactFinder, body: Layer) -> Scalars:
     return mobility
 
 
-def nested(outfit: Outfit, rounds: int) -> Outfit:
+def nested(outfit: Outfit, rounds: int, finder: ContactFinder | None = None) -> Outfit:
     """Frees the rest pose alone. The body does not move."""
-    finder = ContactFinder(outfit.layers)
+    finder = finder or ContactFinder(outfit.layers)
     rest = separated(finder, np.vstack([x.vertices for x in outfit.layers]), (finder.layer > 0).astype(float), rounds)
     layers = (replace(x, vertices=rest[finder.layer == k].astype(np.float32)) for k, x in enumerate(outfit.layers))
     return replace(outfit, layers=tuple(layers))
@@ -43,15 +43,15 @@ def nested(outfit: Outfit, rounds: int) -> Outfit:
 
 def separated(finder: ContactFinder, start: Points, mobility: Scalars, rounds: int) -> Points:
     """Projects onto the contacts, and in between spreads each push over its neighbours, less as it settles."""
-    points = start.astype(np.float64)
+    start, neighbours = start.astype(np.float64), finder.averaging
+    points = start.copy()
     for number in range(rounds):
         if number % 4 == 0:
             finder.look_across_limbs(points)
         contacts = finder.contacts(points)
-        spread = 0.7 * min(1.0, (rounds - 1 - number) / 3)
+        rates = 0.7 * min(1.0, (rounds - 1 - number) / 3) * (mobility > 0)
         for _ in range(SWEEPS):
-            moves = points - start
-            points += spread * (mobility > 0)[:, None] * (finder.averaging @ moves - moves)
+            kernels.spread(points, start, rates, neighbours.indptr, neighbours.indices)
             for _ in range(2):
                 kernels.project(points, mobility, contacts.ends, contacts.shares, contacts.normal, contacts.gap)
     return points

@@ -32,6 +32,8 @@ def hinges(points: Points, faces: Faces) -> tuple[Int[np.ndarray, "H 4"], Float[
     first, second = order[paired], order[paired + 1]
     opposite = np.roll(faces, 1, axis=1).ravel()
     corners = np.c_[half_edges(faces)[first], opposite[first], opposite[second]]
+    # In the faces' order, every other hinge would run one way, and the solver visits every other one at a step.
+    corners = corners[np.lexsort(np.sort(corners[:, :2]).T[::-1])]
     edge, wings = points[corners[:, 1]] - points[corners[:, 0]], points[corners[:, 2:]] - points[corners[:, :1]]
     along = np.einsum("hwd,hd->hw", wings, edge) / ((edge**2).sum(1, keepdims=True) + 1e-12)
     reach = 1 / (np.linalg.norm(wings - along[..., None] * edge[:, None], axis=-1) + 1e-6)

@@ -1,8 +1,8 @@
 """The solver's compiled loop: position-based dynamics in small steps of one sweep each (Macklin et al. 2019)."""
 
 import numpy as np
-from numba import njit
 
+from sartor.compiled import kernel_with
 from sartor.contact.kernels import project
 
 STEP = 1 / 800  # seconds
@@ -11,7 +11,7 @@ MOMENTUM = 1 - 6 * STEP
 FURTHEST = 0.3 * STEP  # a speed limit, so that cloth stays within reach of the contacts that were found
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel_with(fastmath=True)
 def advance(
     points: np.ndarray,
     velocity: np.ndarray,
@@ -49,7 +49,7 @@ def advance(
                 velocity[row, axis] *= kept
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel_with(fastmath=True)
 def _stretch(points: np.ndarray, edges: np.ndarray, lengths: np.ndarray, firmness: np.ndarray) -> None:
     for edge in range(len(edges)):
         a, b = edges[edge, 0], edges[edge, 1]
@@ -61,7 +61,7 @@ def _stretch(points: np.ndarray, edges: np.ndarray, lengths: np.ndarray, firmnes
             points[b, axis] -= pull * along
 
 
-@njit(cache=True, nogil=True, fastmath=True, error_model="numpy")
+@kernel_with(fastmath=True)
 def _bend(
     points: np.ndarray, corners: np.ndarray, stencil: np.ndarray, rest: np.ndarray, stiffness: np.ndarray, half: int
 ) -> None:

@@ -4,7 +4,6 @@ from collections.abc import Mapping
 from dataclasses import dataclass, replace
 
 import numpy as np
-import torch
 from jaxtyping import Float
 from scipy import sparse
 from scipy.spatial.transform import Rotation
@@ -51,7 +50,7 @@ def drape(outfit: Outfit, fabrics: Mapping[int, Fabric], posing: int = 15, settl
             progress = np.sin(frame / posing * np.pi / 2)
             partway = replace(outfit, rotations=_on_the_way(outfit.rotations, frame / posing))
             skinning = (weights @ partway.transforms.flatten(1).double().numpy()).reshape(-1, 3, 4)
-            turn, unturn = skinning[..., :3], torch.linalg.inv(torch.from_numpy(skinning[..., :3])).numpy()
+            turn, unturn = skinning[..., :3], np.linalg.inv(skinning[..., :3])
             skinned = _turned(turn, rest) + skinning[..., 3]
             anchors = creases.filled(skinned, turn)
             threads, bends = cloth.threads(progress), cloth.bends(anchors)

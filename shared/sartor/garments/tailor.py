@@ -1,6 +1,7 @@
 """Makes the layers of an outfit for one body."""
 
 from dataclasses import dataclass, field, replace
+from typing import Any
 
 import numpy as np
 
@@ -26,6 +27,7 @@ class Tailor:
     shape: Shape
 
     _shells: dict[Category, Shell] = field(default_factory=dict, init=False, repr=False)
+    _cuts: dict[tuple[Any, ...], Shell] = field(default_factory=dict, init=False, repr=False)
 
     def uncut(self, category: Category) -> Shell:
         if category not in self._shells:
@@ -49,6 +51,11 @@ class Tailor:
                 return replace(gown, tight=gown.eased({"ease": gap, "sleeve_ease": gap}))
 
     def cut(self, category: Category, values: Values) -> Shell:
+        if (key := (category, *values.items())) not in self._cuts:
+            self._cuts[key] = self._cut(category, values)
+        return self._cuts[key]
+
+    def _cut(self, category: Category, values: Values) -> Shell:
         shell = self.uncut(category)
         for cut in PATTERNS[category]:
             shell = shell.trimmed(cut(shell.chart, values))
@@ -56,15 +63,17 @@ class Tailor:
             shell = shell.keeping(largest_pieces(shell.faces))
         return replace(shell, weights=rig.limited(shell.weights))
 
-    def garment(self, category: Category, values: Values) -> Layer:
+    def garment(self, category: Category, values: Values, *, unwrapped: bool = True) -> Layer:
         """One layer, regardless of the others. Parameters that are left out take their usual values."""
         values = usual(category) | values
-        return self.sewn(category, values, self.cut(category, values))
+        return self.sewn(category, values, self.cut(category, values), unwrapped=unwrapped)
 
     @staticmethod
-    def sewn(category: Category, values: Values, shell: Shell) -> Layer:
+    def sewn(category: Category, values: Values, shell: Shell, *, unwrapped: bool = True) -> Layer:
         vertices = shell.eased(values).astype(np.float32)
-        uv = _panel_uv(category, shell, vertices).astype(np.float32)
+        uv = (_panel_uv(category, shell, vertices) if unwrapped else np.zeros((len(shell.faces), 3, 2))).astype(
+            np.float32
+        )
         still = np.zeros_like(vertices)
         return Layer(category, style(category, values), values, vertices, still, shell.weights, shell.faces, uv)
 

@@ -1,10 +1,11 @@
 """Compiled loops for the mesh measures that are taken at every step."""
 
 import numpy as np
-from numba import njit
+
+from sartor.compiled import kernel
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     normals = np.empty((len(faces), 3))
     for face in range(len(faces)):
@@ -15,7 +16,7 @@ def face_normals(vertices: np.ndarray, faces: np.ndarray) -> np.ndarray:
     return normals
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def sum_at_corners(values: np.ndarray, faces: np.ndarray, count: int) -> np.ndarray:
     sums = np.zeros((count, values.shape[1]))
     for face in range(len(faces)):
@@ -25,7 +26,35 @@ def sum_at_corners(values: np.ndarray, faces: np.ndarray, count: int) -> np.ndar
     return sums
 
 
-@njit(cache=True, nogil=True)
+@kernel
+def unique_edges(faces: np.ndarray, count: int) -> tuple[np.ndarray, np.ndarray]:
+    """By the lower vertex, each of which heads a chain of the edges that start at it."""
+    first, following = np.full(count, -1, np.int32), np.empty(faces.size, np.int32)
+    edges, sides, found = np.empty((faces.size, 2), np.int64), np.empty_like(faces), 0
+    for face in range(len(faces)):
+        for corner in range(3):
+            a, b = faces[face, corner], faces[face, corner + 1 if corner < 2 else 0]
+            low, high = min(a, b), max(a, b)
+            edge = first[low]
+            while edge >= 0 and edges[edge, 1] != high:
+                edge = following[edge]
+            if edge < 0:
+                edge, found = found, found + 1
+                edges[edge, 0], edges[edge, 1], following[edge], first[low] = low, high, first[low], edge
+            sides[face, corner] = edge
+    return edges[:found], sides
+
+
+@kernel
+def row_sums(values: np.ndarray, columns: np.ndarray) -> np.ndarray:
+    sums = np.zeros(len(values), values.dtype)
+    for row in range(len(values)):
+        for column in columns:
+            sums[row] += values[row, column]
+    return sums
+
+
+@kernel
 def smooth(values: np.ndarray, edges: np.ndarray, steps: int, rate: np.ndarray) -> None:
     """In place, moves each row towards the mean of its neighbours' by its `rate`."""
     degree, pull = np.bincount(edges.ravel(), minlength=len(values)), np.zeros_like(values)

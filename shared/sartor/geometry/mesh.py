@@ -22,7 +22,7 @@ def unit(vectors: Float[np.ndarray, "*N D"]) -> Float[np.ndarray, "*N D"]:
 
 def ramp(values: Float[np.ndarray, "*N"], zero_at: float, one_at: float) -> Float[np.ndarray, "*N"]:
     """A smooth step, rising or falling."""
-    share = np.clip((values - zero_at) / (one_at - zero_at), 0, 1)
+    share = np.minimum(np.maximum((values - zero_at) / (one_at - zero_at), 0), 1)
     return share * share * (3 - 2 * share)
 
 
@@ -33,9 +33,7 @@ def half_edges(faces: Faces) -> Edges:
 
 def unique_edges(faces: Faces) -> tuple[Edges, Int[np.ndarray, "F 3"]]:
     """Each edge once, and which of them follows each face's corners."""
-    start, end = half_edges(faces).astype(np.int64).T
-    keys, inverse = np.unique(np.minimum(start, end) << 32 | np.maximum(start, end), return_inverse=True)
-    return np.c_[keys >> 32, keys & 0xFFFFFFFF], inverse.reshape(-1, 3)
+    return kernels.unique_edges(np.ascontiguousarray(faces, np.int64), int(faces.max(initial=0)) + 1)
 
 
 def edges_within(faces: Faces, part: Mask) -> Edges:
@@ -55,6 +53,12 @@ def rim_edges(faces: Faces) -> Edges:
 def adjacency(edges: Edges, count: int, weights: Scalars | None = None) -> sparse.csr_array:
     one_way = sparse.csr_array((np.ones(len(edges)) if weights is None else weights, edges.T), shape=(count, count))
     return one_way + one_way.T
+
+
+def laplacian(edges: Edges, count: int, weights: Scalars | None = None) -> sparse.csr_array:
+    """xᵀLx is the weighted sum of squared differences along the edges."""
+    graph = adjacency(edges, count, weights)
+    return sparse.diags_array(graph.sum(1)).tocsr() - graph
 
 
 def components(edges: Edges, count: int) -> Indices:
@@ -97,20 +101,24 @@ def smoothed(
     return flat.reshape(values.shape)
 
 
-def diffusion(vertices: Points, faces: Faces, length: Scalars | float) -> tuple[SuperLU, Scalars]:
-    """The factors of M + length² L, and the vertex areas M: `solve(M x)` blurs x over `length` at any mesh density."""
+def diffusion(vertices: Points, faces: Faces, length: Scalars | float) -> tuple[sparse.csc_array, Scalars]:
+    """M + length² L, and the vertex areas M: solving for M x blurs x over `length` at any mesh density."""
     edges, areas = unique_edges(faces)[0], vertex_areas(vertices, faces) + 1e-9
     squared = np.broadcast_to(length, len(vertices))[edges].prod(1)
-    graph = adjacency(edges, len(vertices), squared / np.sqrt(3))  # the cotangent weight of equilateral triangles
-    system = sparse.diags_array(areas + graph.sum(1)) - graph
-    return splu(system.tocsc(), permc_spec="MMD_AT_PLUS_A", options={"SymmetricMode": True}), areas
+    weights = squared / np.sqrt(3)  # the cotangent weight of equilateral triangles
+    return (sparse.diags_array(areas) + laplacian(edges, len(vertices), weights)).tocsc(), areas
+
+
+def factorised(system: sparse.csc_array) -> SuperLU:
+    """Of a symmetric positive definite matrix, so U is a diagonal times the transpose of L."""
+    return splu(system, "MMD_AT_PLUS_A", diag_pivot_thresh=0, panel_size=4, options={"SymmetricMode": True})
 
 
 def blurred(
     values: Float[np.ndarray, "V C"], vertices: Points, faces: Faces, length: float
 ) -> Float[np.ndarray, "V C"]:
-    factors, areas = diffusion(vertices, faces, length)
-    return factors.solve(areas[:, None] * values)
+    system, areas = diffusion(vertices, faces, length)
+    return factorised(system).solve(areas[:, None] * values)
 
 
 def rim_loops(faces: Faces) -> list[Indices]:
@@ -134,5 +142,5 @@ def faces_past(rim: Indices, edges: Edges, first: int, rings: int) -> Faces:
 
 def compacted(faces: Faces) -> tuple[Indices, Faces]:
     """The vertices that the faces use, and the faces numbered by them."""
-    used, renumbered = np.unique(faces, return_inverse=True)
-    return used, renumbered.reshape(-1, 3)
+    used = np.bincount(faces.ravel()) > 0
+    return np.flatnonzero(used), (used.cumsum() - 1)[faces]

@@ -1,8 +1,8 @@
 """Thins a mesh out by merging vertices into their neighbours, with no change to its topology or its rims."""
 
 import numpy as np
-from numba import njit
 
+from sartor.compiled import inlined, kernel
 from sartor.geometry.mesh import Faces, Points, rim_edges, unique_edges, unit, vertex_normals
 
 PASSES = 12
@@ -27,7 +27,7 @@ def reduced(vertices: Points, faces: Faces, longest: float, tolerance: float) ->
     return faces
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _merge(
     points: np.ndarray,
     normals: np.ndarray,
@@ -63,7 +63,7 @@ def _merge(
         used[a] = used[b] = True
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _shared_neighbours(faces: np.ndarray, first: np.ndarray, second: np.ndarray, marks: np.ndarray, mark: int) -> int:
     shared = 0
     for face in first:
@@ -76,7 +76,7 @@ def _shared_neighbours(faces: np.ndarray, first: np.ndarray, second: np.ndarray,
     return shared
 
 
-@njit(cache=True, nogil=True, error_model="numpy")
+@kernel
 def _worst_face(
     points: np.ndarray,
     normals: np.ndarray,
@@ -109,11 +109,11 @@ def _worst_face(
 Vector = tuple[float, float, float]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _between(points: np.ndarray, start: int, end: int) -> Vector:
     return points[end, 0] - points[start, 0], points[end, 1] - points[start, 1], points[end, 2] - points[start, 2]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _dot(a: Vector, b: Vector) -> float:
     return a[0] * b[0] + a[1] * b[1] + a[2] * b[2]

@@ -8,6 +8,7 @@ import numpy as np
 from jaxtyping import Float
 from scipy.ndimage import gaussian_filter1d, map_coordinates
 
+from sartor.compiled import kernel
 from sartor.geometry.mesh import Edges, Faces, Points, Scalars, unit
 
 ANGLES = np.linspace(0, 2 * np.pi, 48, endpoint=False)
@@ -48,12 +49,7 @@ class Sections:
         level = axis.coordinates(vertices)[0][edges]
         flat = ((vertices - axis.origin) @ axis.plane.T)[edges]
         within = np.clip(levels, level.min() + 1e-3, level.max() - 1e-3)
-        support = []
-        for height in within:
-            cut = (level[:, 0] < height) != (level[:, 1] < height)
-            share = (height - level[cut, :1]) / (level[cut, 1:] - level[cut, :1])
-            support.append(((flat[cut, 0] + share * (flat[cut, 1] - flat[cut, 0])) @ DIRECTIONS.T).max(0))
-        return cls(levels, np.stack(support))
+        return cls(levels, _support(level, flat, within, DIRECTIONS))
 
     def hanging(self, taper: float = 0.0) -> Sections:
         """Cloth falls from whatever sticks out above it, narrowing by at most `taper` a metre."""
@@ -88,6 +84,21 @@ def tube_faces(rings: int, sectors: int) -> Faces:
     turned = np.roll(grid, -1, axis=1)
     quads = np.stack([grid[:-1], turned[:-1], turned[1:], grid[1:]], -1).reshape(-1, 4)
     return np.vstack([quads[:, :3], quads[:, [0, 2, 3]]])
+
+
+@kernel
+def _support(level: np.ndarray, flat: np.ndarray, heights: np.ndarray, directions: np.ndarray) -> np.ndarray:
+    """How far along each direction the edges reach, where they cross each height."""
+    support = np.full((len(heights), len(directions)), -np.inf)
+    for edge in range(len(level)):
+        for row in range(len(heights)):
+            if (level[edge, 0] < heights[row]) != (level[edge, 1] < heights[row]):
+                share = (heights[row] - level[edge, 0]) / (level[edge, 1] - level[edge, 0])
+                x = flat[edge, 0, 0] + share * (flat[edge, 1, 0] - flat[edge, 0, 0])
+                y = flat[edge, 0, 1] + share * (flat[edge, 1, 1] - flat[edge, 0, 1])
+                for k in range(len(directions)):
+                    support[row, k] = max(support[row, k], x * directions[k, 0] + y * directions[k, 1])
+    return support
 
 
 def _radii(support: Float[np.ndarray, "L A"]) -> Float[np.ndarray, "L A"]:

@@ -3,8 +3,8 @@
 from dataclasses import dataclass
 
 import numpy as np
-from numba import njit
 
+from sartor.compiled import inlined, kernel
 from sartor.geometry.mesh import Faces, Indices, Mask, Points, Scalars, face_normals
 
 MOST_CELLS = 150  # along the mesh's longest side
@@ -27,7 +27,7 @@ def segment_hits(starts: Points, ends: Points, vertices: Points, faces: Faces) -
     return Hits(segment.astype(np.int64), face.astype(np.int64), share, sign > 0)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _grid(corners: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
     """The faces whose boxes touch each cell, as compressed rows."""
     boxes = np.empty((len(corners), 2, 3), np.int64)
@@ -51,7 +51,7 @@ def _grid(corners: np.ndarray, size: np.ndarray) -> tuple[np.ndarray, np.ndarray
     return starts, members
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _hits(starts: np.ndarray, ends: np.ndarray, corners: np.ndarray, size: np.ndarray) -> list[float]:
     first, members = _grid(corners, size)
     tested, found, box = np.full(len(corners), -1), [0.0][:0], np.empty((2, 3), np.int64)
@@ -79,12 +79,12 @@ def _hits(starts: np.ndarray, ends: np.ndarray, corners: np.ndarray, size: np.nd
 Vector = tuple[float, float, float]
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _volume(a: Vector, b: Vector, c: Vector) -> float:
     return a[0] * (b[1] * c[2] - b[2] * c[1]) + a[1] * (b[2] * c[0] - b[0] * c[2]) + a[2] * (b[0] * c[1] - b[1] * c[0])
 
 
-@njit(cache=True, nogil=True, inline="always")
+@inlined
 def _crossing(origin: Vector, along: Vector, corners: np.ndarray, face: int) -> tuple[float, float]:
     """How far along the segment it meets the face, and 1 from the front, -1 from behind or 0 for a miss."""
     a = corners[face, 0, 0] - origin[0], corners[face, 0, 1] - origin[1], corners[face, 0, 2] - origin[2]

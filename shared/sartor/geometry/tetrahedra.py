@@ -5,9 +5,9 @@ from itertools import combinations
 import numpy as np
 import torch
 from jaxtyping import Float, Int
-from numba import njit
 from torch import Tensor
 
+from sartor.compiled import kernel
 from sartor.geometry.mesh import Edges, Faces, Scalars
 
 Tetrahedra = Int[np.ndarray, "_ 4"]  # the first three corners run anticlockwise, seen from the fourth
@@ -59,7 +59,7 @@ def stacked_prisms(faces: Faces, count: int, levels: int) -> Tetrahedra:
     return (prisms.reshape(-1, 4) + count * np.arange(levels - 1)[:, None, None]).reshape(-1, 4).astype(np.int32)
 
 
-@njit(cache=True, nogil=True)
+@kernel
 def _march(
     tetrahedra: np.ndarray, outside: np.ndarray, cases: np.ndarray, sides: np.ndarray
 ) -> tuple[np.ndarray, np.ndarray]:

@@ -3,9 +3,18 @@
 import numpy as np
 from jaxtyping import Float
 from scipy import sparse
-from scipy.sparse.linalg import splu
 
-from sartor.geometry.mesh import Faces, Indices, Points, compacted, components, face_normals, half_edges, unit
+from sartor.geometry.mesh import (
+    Faces,
+    Indices,
+    Points,
+    compacted,
+    components,
+    face_normals,
+    factorised,
+    half_edges,
+    unit,
+)
 
 MARGIN = 0.012  # metres between panels
 RELAXATIONS = 5
@@ -29,8 +38,8 @@ def _flattened(vertices: Points, faces: Faces, grain: Points) -> Float[np.ndarra
     gradient = 1j * (np.roll(local, 1, axis=1) - np.roll(local, -1, axis=1)) / double_area
     rows, weight = np.repeat(np.arange(len(faces)), 3), np.sqrt(double_area)
     operator = sparse.csr_array(((gradient * weight).ravel(), (rows, faces.ravel())))
-    solve = splu((operator.real.T @ operator.real + operator.imag.T @ operator.imag).tocsc()
-                 + 1e-8 * sparse.eye_array(len(vertices), format="csc")).solve  # fmt: skip
+    system = operator.real.T @ operator.real + operator.imag.T @ operator.imag + 1e-8 * sparse.eye_array(len(vertices))
+    solve = factorised(system.tocsc()).solve
     turn = np.ones(len(faces), complex)
     for _ in range(RELAXATIONS):
         pull = operator.T @ (turn * weight[:, 0])

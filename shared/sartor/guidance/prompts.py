@@ -6,8 +6,8 @@ import cv2
 import numpy as np
 
 from sartor.categories import CLOTH
+from sartor.images import sample
 from sartor.outfit import Layer
-from sartor.rendering.pictures import sample
 
 MANNEQUIN = "a smooth mannequin wearing a plain opaque grey bodysuit"
 COLOURS = {

@@ -11,7 +11,8 @@ from sartor.body import rig
 from sartor.body.model import HEIGHT
 from sartor.geometry.mesh import Points, unit
 from sartor.outfit import Outfit
-from sartor.rendering.camera import NEAR, Camera
+from sartor.rendering.camera import Camera
+from sartor.rendering.kernels import NEAR
 
 _SIDES = ("right", "left")
 KEYPOINTS = (

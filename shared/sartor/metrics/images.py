@@ -8,9 +8,9 @@ from jaxtyping import Bool, Float, UInt8
 
 from sartor.categories import CLOTH
 from sartor.geometry.mesh import Points, vertex_normals
+from sartor.images import sample
 from sartor.metrics.surfaces import Surface, merged
 from sartor.rendering.camera import Camera
-from sartor.rendering.pictures import sample
 from sartor.rendering.views import View
 
 Image = Float[np.ndarray, "H W 3"]  # from 0 to 1

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from dataclasses import dataclass, replace
+from functools import cached_property
+from typing import Any
 
 import numpy as np
 import torch
@@ -10,9 +12,10 @@ from jaxtyping import Float
 from scipy.spatial.transform import Rotation
 from torch import Tensor
 
+from sartor.compiled import arrays
 from sartor.geometry.mesh import Points
-
-NEAR = 0.01
+from sartor.rendering import kernels
+from sartor.rendering.kernels import NEAR
 
 
 @dataclass(frozen=True)
@@ -48,13 +51,36 @@ class Camera:
         x, y = (self.centre - box[:2]) * zoom
         return replace(self, focal=self.focal * zoom, centre=(float(x), float(y)), size=size)
 
+    @cached_property
+    def matrix(self) -> Float[np.ndarray, "3 4"]:
+        """From the world to x and y times the depth, and the depth."""
+        lens = np.array([[self.focal, 0, -self.centre[0]], [0, -self.focal, -self.centre[1]], [0, 0, -1]])
+        return lens @ self.to_world[:3, :3].T @ np.c_[np.eye(3), -self.position]
+
+    @cached_property
+    def _matrices(self) -> dict[tuple[torch.device, torch.dtype], Tensor]:
+        return {}
+
     def project(self, points: Float[Tensor, "*N 3"]) -> Float[Tensor, "*N 3"]:
         """Pixel x, pixel y and depth."""
-        to_world = points.new_tensor(self.to_world)
-        x, y, z = ((points - to_world[:3, 3]) @ to_world[:3, :3]).unbind(-1)
-        scale = self.focal / (-z).clamp(min=NEAR)
-        return torch.stack([self.centre[0] + x * scale, self.centre[1] - y * scale, -z], -1)
+        if points.ndim == 2 and points.dtype == torch.float32 and points.device.type == "cpu":
+            return _Project.apply(points, self.matrix)  # type: ignore[no-untyped-call]
+        if (kind := (points.device, points.dtype)) not in self._matrices:  # a copy to a GPU waits for it
+            self._matrices[kind] = points.new_tensor(self.matrix)
+        along, depth = (points @ self._matrices[kind][:, :3].T + self._matrices[kind][:, 3]).split([2, 1], -1)
+        return torch.cat([along / depth.clamp(min=NEAR), depth], -1)
 
     def pixels(self, points: Points) -> Points:
         """`project` for arrays."""
-        return self.project(torch.tensor(points, dtype=torch.float32)).numpy()
+        return kernels.project(np.ascontiguousarray(points, np.float32), self.matrix)
+
+
+class _Project(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, points: Tensor, matrix: np.ndarray) -> Tensor:
+        context.screen, context.matrix = kernels.project(*arrays(points), matrix), matrix
+        return torch.from_numpy(context.screen)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, None]:
+        return torch.from_numpy(kernels.projection_gradient(context.screen, context.matrix, *arrays(gradient))), None

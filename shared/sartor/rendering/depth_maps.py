@@ -2,12 +2,11 @@
 
 from collections.abc import Sequence
 
-import cv2
-import numpy as np
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
+from sartor.images import picked
 from sartor.observation import Observation
 from sartor.outfit import Layer
 from sartor.rendering.camera import Camera
@@ -27,16 +26,13 @@ class DepthMap:
         assert observation.depth is not None
         self._view, self._every, self._calls = LabelView(layers, observation, camera, SIZE, device), every, 0
         self._camera = self._view.camera
-        ahead = cv2.resize(
-            observation.depth.astype(np.float32), self._camera.size, interpolation=cv2.INTER_NEAREST_EXACT
-        )
-        self._ahead = torch.from_numpy(ahead).to(device)
+        self._ahead = torch.from_numpy(picked(observation.depth, self._camera.size)).float().to(device)
 
     def loss(self, posed: Float[Tensor, "V 3"], topology: Topology) -> Float[Tensor, ""]:
         """Squared metres of depth, integrated over square metres at the figure's distance."""
         if self._calls % self._every == 0:
-            face, own = self._view.drawn(self._camera.project(posed.detach()), topology)
-            self._vertices, self._targets = topology.faces[face[own], 0], self._ahead[own]
+            pixels, face = self._view.agreeing(self._camera.project(posed.detach()), topology)
+            self._vertices, self._targets = topology.faces[face, 0], self._ahead.take(pixels)
         self._calls += 1
         if not len(self._vertices):
             return posed.new_zeros(())

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-import cv2
 import torch
-from jaxtyping import Bool, Float, Int
+from jaxtyping import Float, Int
 from torch import Tensor
 
+from sartor.images import picked
 from sartor.observation import Observation
 from sartor.outfit import Layer
 from sartor.rendering.camera import Camera
@@ -26,10 +26,12 @@ class LabelView:
     ) -> None:
         self.camera = label_camera(observation, camera, size)
         self._categories = torch.tensor([layer.category for layer in layers], device=device)
-        labels = cv2.resize(observation.labels, self.camera.size, interpolation=cv2.INTER_NEAREST_EXACT)
-        self._labels = torch.from_numpy(labels).to(device)
+        self._labels = torch.from_numpy(picked(observation.labels, self.camera.size)).to(device).view(-1)
 
-    def drawn(self, screen: Float[Tensor, "V 3"], topology: Topology) -> tuple[Int[Tensor, "H W"], Bool[Tensor, "H W"]]:
-        """The face at each pixel, and whether it is of the layer that is labelled there."""
-        face = rasterise(screen, topology.faces, self.camera.size).face
-        return face, (face >= 0) & (self._categories[topology.layer[face]] == self._labels)
+    def agreeing(self, screen: Float[Tensor, "V 3"], topology: Topology) -> tuple[Int[Tensor, " N"], Int[Tensor, " N"]]:
+        """The flat numbers of the pixels that show the layer that is labelled there, and their faces."""
+        face = rasterise(screen, topology.faces, self.camera.size).face.view(-1)
+        pixels = (face >= 0).nonzero()[:, 0]
+        face = face.take(pixels).long()
+        own = (self._categories.take(topology.layer.take(face)) == self._labels.take(pixels)).nonzero()[:, 0]
+        return pixels.take(own), face.take(own)

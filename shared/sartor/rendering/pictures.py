@@ -5,30 +5,19 @@ from dataclasses import replace
 
 import cv2
 import numpy as np
-import torch
-from jaxtyping import Float
 from PIL import Image
 
 from sartor.geometry.mesh import Points, unit, vertex_normals
+from sartor.images import sample
 from sartor.outfit import Layer, Outfit, joined
 from sartor.rendering.camera import Camera
-from sartor.rendering.rasteriser import interpolate, rasterise
+from sartor.rendering.views import View
 
 CLAY = np.array([
     (217, 199, 184), (102, 77, 51), (204, 102, 92), (222, 176, 80), (84, 118, 196),
     (92, 173, 128), (170, 112, 196), (84, 173, 184), (128, 128, 140),
 ])  # fmt: skip
 LIGHT = unit(np.array([0.3, 0.45, 1.0]))  # in the camera's frame
-
-
-def sample(
-    picture: Float[np.ndarray, "H W C"], pixels: Float[np.ndarray, "N 2"], mode: str = "bilinear"
-) -> Float[np.ndarray, "N C"]:
-    """At pixel positions x, y."""
-    size = np.array(picture.shape[1::-1])
-    grid = torch.tensor(2 * pixels / size - 1, dtype=torch.float32)[None, None]
-    channels = torch.from_numpy(picture).float().permute(2, 0, 1)[None]
-    return torch.nn.functional.grid_sample(channels, grid, mode, "border", align_corners=False)[0, :, 0].T.numpy()
 
 
 def picture(
@@ -43,23 +32,18 @@ def picture(
     width, height = camera.size
     fine = camera.cropped(np.array([0.0, 0, width, height]), (supersampling * width, supersampling * height))
     points, (faces, layer_of) = np.vstack(positions), joined(layers)
-    screen, triangles = torch.from_numpy(fine.pixels(points)), torch.from_numpy(faces)
-    fragments = rasterise(screen, triangles, fine.size)
-    face, barycentric = fragments.face.numpy(), fragments.barycentric.numpy()
-    shade = np.ones(face.shape, np.float32)
-    if ambient is not None:
-        normals = torch.tensor(vertex_normals(points, faces) @ camera.to_world[:3, :3], dtype=torch.float32)
-        light = np.abs(unit(interpolate(normals, screen, triangles, fragments).numpy()) @ LIGHT)
-        shade = ambient + (1.05 - ambient) * light
-    uv, seen = np.vstack([layer.uv for layer in layers]), np.where(face < 0, -1, layer_of[faces[face, 0]])
-    colours = np.full((*face.shape, 3), float(backdrop))
+    view = View.of(fine.pixels(points), faces, fine.size)
+    uv, seen = view.at_corners(np.vstack([layer.uv for layer in layers])), layer_of[view.corners[:, 0]]
+    colours = np.empty((len(seen), 3), np.float32)
     for number, layer in enumerate(layers):
         mine, colour = seen == number, CLAY[layer.category]
         if layer.texture is not None:
-            texels = np.einsum("nk,nkd->nd", barycentric[mine], uv[face[mine]]) * layer.texture.shape[1::-1]
-            colour = sample(layer.texture.astype(np.float32), texels)
-        colours[mine] = colour * shade[mine, None]
-    pixels = colours.round().clip(0, 255).astype(np.uint8)
+            colour = sample(layer.texture.astype(np.float32), uv[mine] * layer.texture.shape[1::-1])
+        colours[mine] = colour
+    if ambient is not None:
+        light = np.abs(unit(view.at(vertex_normals(points, faces) @ camera.to_world[:3, :3])) @ LIGHT)
+        colours *= ambient + (1.05 - ambient) * light[:, None]
+    pixels = view.picture(colours.round().clip(0, 255).astype(np.uint8), backdrop)
     return Image.fromarray(cv2.resize(pixels, camera.size, interpolation=cv2.INTER_AREA))
 
 

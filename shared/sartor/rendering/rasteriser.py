@@ -1,32 +1,49 @@
-"""A differentiable rasteriser: `rasterise`, `interpolate`, then `with_edge_gradients`.
+"""A differentiable rasteriser: `rasterise`, then `interpolate` and `with_edge_gradients`, or `label_cost`.
 
-`screen` is what `Camera.project` gives. Tensors may be on any device; visibility and edge gradients are worked
-out on the CPU. Faces are two-sided, and one with a corner behind the near plane is left out.
+`screen` is what `Camera.project` gives. Tensors are float32, all on the CPU or all on one CUDA device. Faces are
+two-sided, and one with a corner behind the near plane is left out.
 """
 
+import importlib
 from dataclasses import dataclass
-from typing import Any
+from typing import Any, Literal
 
-import numpy as np
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
-from sartor.rendering import kernels
-from sartor.rendering.camera import NEAR
+from sartor.errors import MissingModelError
+from sartor.gradients import known
+from sartor.rendering import cpu
+from sartor.rendering.kernels import NEAR
+
+_back_ends: dict[str, Any] = {"cpu": cpu}
+
+
+def use(name: Literal["cuda", "nvdiffrast"], device_type: str = "cuda") -> None:
+    """Chooses the back end of a kind of device, for the whole process."""
+    try:
+        _back_ends[device_type] = importlib.import_module(f"sartor.rendering.{name}")
+    except ModuleNotFoundError as error:
+        message = f"Rendering on a GPU needs {error.name}: install it, or set SARTOR_DEVICE=cpu."
+        raise MissingModelError("EXTRA_MISSING", message) from error
+
+
+def _back_end(tensor: Tensor) -> Any:
+    if tensor.device.type not in _back_ends:
+        use("cuda")
+    return _back_ends[tensor.device.type]
 
 
 @dataclass(frozen=True)
 class Fragments:
     face: Int[Tensor, "H W"]  # -1 on the background
-    barycentric: Float[Tensor, "H W 3"]  # carries no gradient
     depth: Float[Tensor, "H W"]  # infinite on the background
 
 
 def rasterise(screen: Float[Tensor, "V 3"], faces: Int[Tensor, "F 3"], size: tuple[int, int]) -> Fragments:
     """What is nearest at each pixel's centre, in a picture of this width and height."""
-    arrays = kernels.nearest_faces(_array(screen.float()), _array(faces), *size)
-    return Fragments(*(torch.from_numpy(array).to(screen.device) for array in arrays))
+    return Fragments(*_back_end(screen).nearest(screen.float(), faces, *size))
 
 
 def from_behind(screen: Float[Tensor, "V 3"]) -> Float[Tensor, "V 3"]:
@@ -39,17 +56,7 @@ def interpolate(
     values: Float[Tensor, "V C"], screen: Float[Tensor, "V 3"], faces: Int[Tensor, "F 3"], fragments: Fragments
 ) -> Float[Tensor, "H W C"]:
     """Vertex values at each pixel, zero on the background. Differentiable in the values and in `screen`."""
-    rows, columns = (fragments.face >= 0).nonzero(as_tuple=True)
-    corners = faces[fragments.face[rows, columns]]
-    if screen.requires_grad:
-        x, y, depth = screen[corners].unbind(-1)
-        x, y = x - (columns[:, None] + 0.5), y - (rows[:, None] + 0.5)
-        weights = (x.roll(-1, 1) * y.roll(1, 1) - y.roll(-1, 1) * x.roll(1, 1)) / depth
-        weights = weights / weights.sum(1, keepdim=True)
-    else:
-        weights = fragments.barycentric[rows, columns]
-    image = values.new_zeros(*fragments.face.shape, values.shape[1])
-    return image.index_put((rows, columns), (values[corners] * weights[..., None]).sum(1))
+    return _Interpolate.apply(values, screen, faces, fragments.face)  # type: ignore[no-untyped-call]
 
 
 def with_edge_gradients(
@@ -62,17 +69,36 @@ def with_edge_gradients(
     return _EdgeGradients.apply(image, screen, faces, fragments)  # type: ignore[no-untyped-call]
 
 
+def label_cost(
+    costs: Float[Tensor, "L H W"], labels: Int[Tensor, " F"], screen: Float[Tensor, "V 3"], faces: Int[Tensor, "F 3"]
+) -> Float[Tensor, ""]:
+    """Draws each face's label, with 0 for the background, and sums what the labels cost at their pixels.
+
+    It is any loss on a picture of flat colours, with its edge gradients, but the picture is never made.
+    """
+    drawn = rasterise(screen, faces, (costs.shape[2], costs.shape[1]))
+    total, gradient = _back_end(screen).label_cost(screen, faces, drawn.face, drawn.depth, labels, costs)
+    return known(total, screen, gradient)
+
+
+class _Interpolate(torch.autograd.Function):
+    @staticmethod
+    def forward(context: Any, *inputs: Tensor) -> Tensor:
+        context.save_for_backward(*inputs)
+        return _back_end(inputs[0]).interpolated(*inputs)
+
+    @staticmethod
+    def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
+        on_values, on_screen = _back_end(gradient).interpolation_gradients(*context.saved_tensors, gradient)
+        return on_values, on_screen, None, None
+
+
 class _EdgeGradients(torch.autograd.Function):
     @staticmethod
     def forward(context: Any, image: Tensor, screen: Tensor, faces: Tensor, fragments: Fragments) -> Tensor:
-        context.save_for_backward(screen, faces, fragments.face, fragments.barycentric, fragments.depth, image)
+        context.save_for_backward(screen, faces, fragments.face, fragments.depth, image)
         return image.view_as(image)
 
     @staticmethod
     def backward(context: Any, gradient: Tensor) -> tuple[Tensor, Tensor, None, None]:
-        on_screen = kernels.edge_gradients(*map(_array, (*context.saved_tensors, gradient)))
-        return gradient, torch.from_numpy(on_screen).to(gradient.device), None, None
-
-
-def _array(tensor: Tensor) -> np.ndarray:
-    return tensor.detach().cpu().contiguous().numpy()
+        return gradient, _back_end(gradient).edge_gradients(*context.saved_tensors, gradient), None, None

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 from dataclasses import dataclass
+from functools import cached_property
 from itertools import accumulate
 
 import torch
@@ -18,10 +19,15 @@ class Topology:
     faces: Int[Tensor, "F 3"]
     layer: Int[Tensor, " F"]  # the number of each face's
 
+    @cached_property
+    def labels(self) -> Int[Tensor, " F"]:
+        """As `label_cost` takes them."""
+        return self.layer + 1
+
     @classmethod
     def stacking(cls, faces: Sequence[Tensor], vertex_counts: Sequence[int]) -> Topology:
         stacked = torch.cat([x + start for x, start in zip(faces, accumulate([0, *vertex_counts]), strict=False)])
-        return cls(stacked, torch.repeat_interleave(stacked.new_tensor([len(x) for x in faces])))
+        return cls(stacked, torch.cat([x.new_full((len(x),), number) for number, x in enumerate(faces)]))
 
     @classmethod
     def of(cls, layers: Sequence[Layer], device: str) -> Topology:

@@ -5,17 +5,23 @@ from __future__ import annotations
 from dataclasses import dataclass
 
 import numpy as np
+import torch
 from jaxtyping import Bool, Float, Int, Shaped
-from scipy import sparse
 
 from sartor.geometry.mesh import Faces, Points, Scalars, unit
-from sartor.rendering.kernels import nearest_faces
+from sartor.gradients import rows_of
+from sartor.rendering import kernels
+from sartor.rendering.rasteriser import rasterise
 
 
-def interpolation(corners: Int[np.ndarray, "N 3"], weights: Float[np.ndarray, "N 3"], count: int) -> sparse.csr_array:
-    """The matrix that takes `count` vertex values to N points on faces."""
-    starts = np.arange(0, corners.size + 1, 3)
-    return sparse.csr_array((weights.ravel(), corners.ravel(), starts), (len(corners), count))
+def depth_of(screen: Points, faces: Faces, size: tuple[int, int]) -> Float[np.ndarray, "H W"]:
+    return rasterise(torch.from_numpy(screen), torch.from_numpy(faces), size).depth.numpy()
+
+
+def texels_of(uv: Float[np.ndarray, "F 3 2"], size: int) -> View:
+    """The texels of a square atlas that a face covers."""
+    flat = np.c_[uv.reshape(-1, 2) * size, np.ones(3 * len(uv))].astype(np.float32)
+    return View.of(flat, np.arange(len(flat)).reshape(-1, 3), (size, size))
 
 
 @dataclass(frozen=True, eq=False)
@@ -29,14 +35,14 @@ class View:
     @classmethod
     def of(cls, screen: Points, faces: Faces, size: tuple[int, int], shown: int | None = None) -> View:
         """`screen` is what `Camera.pixels` gives. Faces past the first `shown` only hide others."""
-        face, weights, _ = nearest_faces(screen, faces, *size)
-        mask = (face >= 0) & (face < (shown or len(faces)))
-        pixels = np.flatnonzero(mask)
-        face = face.take(pixels)
-        return cls(screen, mask, face, faces.take(face, axis=0), weights.reshape(-1, 3).take(pixels, axis=0))
+        drawn = rasterise(torch.from_numpy(screen), torch.from_numpy(faces), size).face.numpy()
+        if shown:
+            drawn[drawn >= shown] = -1
+        face = drawn[mask := drawn >= 0]
+        return cls(screen, mask, face, *kernels.listed(screen.astype(np.float32), faces, drawn, len(face)))
 
     def at(self, values: Float[np.ndarray, "V *C"]) -> Float[np.ndarray, "N *C"]:
-        return interpolation(self.corners, self.weights, len(values)) @ values
+        return rows_of(self.weights, self.corners, len(values)) @ values
 
     def at_corners(self, values: Float[np.ndarray, "F 3 C"]) -> Float[np.ndarray, "N C"]:
         return np.einsum("nk,nkd->nd", self.weights, values.take(self.face, axis=0))

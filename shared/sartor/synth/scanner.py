@@ -9,8 +9,7 @@ from sartor.geometry.mesh import Indices, Points, unit
 from sartor.geometry.segments import segment_hits
 from sartor.layered_scan import NONE, SLOTS, LayeredScan
 from sartor.rendering.camera import Camera
-from sartor.rendering.kernels import nearest_faces
-from sartor.rendering.views import View
+from sartor.rendering.views import View, depth_of
 from sartor.synth.scene import Scene
 from sartor.synth.subjects import Subject
 
@@ -58,7 +57,7 @@ def _shot(
     points, normals, sides = view.at(scene.points), unit(view.at(scene.normals)), view.sides()
     rays, beams = (unit(device.position.astype(np.float32) - points) for device in (camera, projector))
     incidence = np.minimum(*(sides * np.einsum("nd,nd->n", normals, x) for x in (rays, beams)))
-    reached = nearest_faces(projector.pixels(scene.points), faces, side, side)[2]
+    reached = depth_of(projector.pixels(scene.points), faces, (side, side))
     x, y, depth = projector.pixels(points).T
     lit = depth < reached[y.clip(0, side - 1).astype(int), x.clip(0, side - 1).astype(int)] + 2.5 * spacing
     kept = np.flatnonzero(lit & (incidence > random.uniform(*GRAZING, len(points))))

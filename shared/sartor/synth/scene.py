@@ -11,8 +11,8 @@ from jaxtyping import Float
 from sartor.body.rig import JOINT
 from sartor.geometry.mesh import Faces, Indices, Points, vertex_normals
 from sartor.geometry.sections import DIRECTIONS, tube_faces
+from sartor.gradients import rows_of
 from sartor.outfit import Outfit, joined
-from sartor.rendering.views import interpolation
 from sartor.synth.shadows import ShadowMap, sphere_points
 
 SKY = sphere_points(24).astype(np.float32)  # the directions that soft light comes from
@@ -56,7 +56,7 @@ class Scene:
             on_person.append(shadow.lit(self.points, self.normals) * np.maximum(self.normals @ direction, 0))
             on_floor.append(shadow.lit(FLOOR, FLOOR_NORMALS) * max(direction[1], 0))
         # A mean over each vertex's faces hides the shadow maps' texels.
-        corners = interpolation(self.faces, np.full(self.faces.shape, 1 / 3, np.float32), len(self.points))
+        corners = rows_of(np.full(self.faces.shape, 1 / 3, np.float32), self.faces, len(self.points))
         softened = corners.T @ (corners @ np.transpose(on_person)) / corners.sum(0)[:, None]
         return softened * (4 / len(SKY)), np.transpose(on_floor) * (4 / len(SKY))
 

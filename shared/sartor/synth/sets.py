@@ -13,7 +13,8 @@ from typing import Any
 import cv2
 import numpy as np
 
-from sartor.body.model import KEYPOINT_JOINTS, BodyModel, load_body
+from sartor.body.loading import load_body
+from sartor.body.model import KEYPOINT_JOINTS, BodyModel
 from sartor.errors import BadInputError
 from sartor.formats.bvh import read_bvh
 from sartor.formats.glb import write_glb

@@ -4,10 +4,10 @@ from dataclasses import dataclass
 
 import numpy as np
 from jaxtyping import Float
-from numba import njit
 
+from sartor.compiled import kernel_with
 from sartor.geometry.mesh import Faces, Points, Scalars, unit
-from sartor.rendering.kernels import nearest_faces
+from sartor.rendering.views import depth_of
 
 FAR = 50.0  # at this distance the rasteriser's perspective is as good as none
 _TURNS = np.arange(12)
@@ -34,7 +34,7 @@ class ShadowMap:
         seen = points.astype(np.float32, copy=False) @ axes
         shift = np.array([2 - seen[:, 0].min(), 2 - seen[:, 1].min(), FAR], np.float32)
         seen += shift
-        depth = nearest_faces(seen, faces, int(seen[:, 0].max()) + 3, int(seen[:, 1].max()) + 3)[2]
+        depth = depth_of(seen, faces, (int(seen[:, 0].max()) + 3, int(seen[:, 1].max()) + 3))
         return cls(axes, shift, depth, texel)
 
     def lit(self, points: Points, normals: Points, penumbra: float = 0.0) -> Scalars:
@@ -44,7 +44,7 @@ class ShadowMap:
         return _lit(self.depth, lifted, taps, self.texel)
 
 
-@njit(cache=True, nogil=True, fastmath={"contract", "afn"})
+@kernel_with(fastmath={"contract", "afn"})
 def _lit(depth: np.ndarray, points: np.ndarray, taps: np.ndarray, texel: float) -> np.ndarray:
     light = np.zeros(len(points), np.float32)
     # A tap further out must allow for the slope of the lit surface itself.

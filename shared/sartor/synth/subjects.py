@@ -17,10 +17,10 @@ from sartor.contact.resolving import untangled
 from sartor.drape.solver import drape
 from sartor.garments.tailor import Tailor
 from sartor.geometry.mesh import Points
+from sartor.images import sample
 from sartor.motion.retargeting import Motion
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
-from sartor.rendering.pictures import sample
 from sartor.synth import moulding
 from sartor.synth.clearing import cleared
 from sartor.synth.complexion import complexion

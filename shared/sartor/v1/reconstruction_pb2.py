@@ -25,7 +25,7 @@ _sym_db = _symbol_database.Default()
 from sartor.v1 import types_pb2 as sartor_dot_v1_dot_types__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esartor/v1/reconstruction.proto\x12\tsartor.v1\x1a\x15sartor/v1/types.proto\"\xf7\x01\n\x12ReconstructRequest\x12\x31\n\x07options\x18\x01 \x01(\x0b\x32 .sartor.v1.ReconstructionOptions\x12\x12\n\nphoto_blob\x18\x02 \x01(\t\x12\x18\n\x10observation_blob\x18\x03 \x01(\t\x12\x16\n\x0etemplates_blob\x18\x04 \x01(\t\x12\x10\n\x08glb_blob\x18\x05 \x01(\t\x12\x14\n\x0csummary_blob\x18\x06 \x01(\t\x12\x12\n\nsheet_blob\x18\x07 \x01(\t\x12\x13\n\x0bsurvey_blob\x18\x08 \x01(\t\x12\x17\n\x0f\x63heckpoint_blob\x18\t \x01(\t\"\'\n\x13ReconstructResponse\x12\x10\n\x08progress\x18\x01 \x01(\x01\x32g\n\x15ReconstructionService\x12N\n\x0bReconstruct\x12\x1d.sartor.v1.ReconstructRequest\x1a\x1e.sartor.v1.ReconstructResponse0\x01\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x1esartor/v1/reconstruction.proto\x12\tsartor.v1\x1a\x15sartor/v1/types.proto\"\xe3\x01\n\x12ReconstructRequest\x12\x31\n\x07options\x18\x01 \x01(\x0b\x32 .sartor.v1.ReconstructionOptions\x12\x18\n\x10observation_blob\x18\x03 \x01(\t\x12\x16\n\x0etemplates_blob\x18\x04 \x01(\t\x12\x10\n\x08glb_blob\x18\x05 \x01(\t\x12\x14\n\x0csummary_blob\x18\x06 \x01(\t\x12\x12\n\nsheet_blob\x18\x07 \x01(\t\x12\x13\n\x0bsurvey_blob\x18\x08 \x01(\t\x12\x17\n\x0f\x63heckpoint_blob\x18\t \x01(\t\"\'\n\x13ReconstructResponse\x12\x10\n\x08progress\x18\x01 \x01(\x01\x32g\n\x15ReconstructionService\x12N\n\x0bReconstruct\x12\x1d.sartor.v1.ReconstructRequest\x1a\x1e.sartor.v1.ReconstructResponse0\x01\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -33,9 +33,9 @@ _builder.BuildTopDescriptorsAndMessages(DESCRIPTOR, 'sartor.v1.reconstruction_pb
 if not _descriptor._USE_C_DESCRIPTORS:
   DESCRIPTOR._loaded_options = None
   _globals['_RECONSTRUCTREQUEST']._serialized_start=69
-  _globals['_RECONSTRUCTREQUEST']._serialized_end=316
-  _globals['_RECONSTRUCTRESPONSE']._serialized_start=318
-  _globals['_RECONSTRUCTRESPONSE']._serialized_end=357
-  _globals['_RECONSTRUCTIONSERVICE']._serialized_start=359
-  _globals['_RECONSTRUCTIONSERVICE']._serialized_end=462
+  _globals['_RECONSTRUCTREQUEST']._serialized_end=296
+  _globals['_RECONSTRUCTRESPONSE']._serialized_start=298
+  _globals['_RECONSTRUCTRESPONSE']._serialized_end=337
+  _globals['_RECONSTRUCTIONSERVICE']._serialized_start=339
+  _globals['_RECONSTRUCTIONSERVICE']._serialized_end=442
 # @@protoc_insertion_point(module_scope)

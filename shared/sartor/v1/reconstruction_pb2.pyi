@@ -24,7 +24,6 @@ class ReconstructRequest(_message.Message):
     DESCRIPTOR: _descriptor.Descriptor
 
     OPTIONS_FIELD_NUMBER: _builtins.int
-    PHOTO_BLOB_FIELD_NUMBER: _builtins.int
     OBSERVATION_BLOB_FIELD_NUMBER: _builtins.int
     TEMPLATES_BLOB_FIELD_NUMBER: _builtins.int
     GLB_BLOB_FIELD_NUMBER: _builtins.int
@@ -32,8 +31,6 @@ class ReconstructRequest(_message.Message):
     SHEET_BLOB_FIELD_NUMBER: _builtins.int
     SURVEY_BLOB_FIELD_NUMBER: _builtins.int
     CHECKPOINT_BLOB_FIELD_NUMBER: _builtins.int
-    photo_blob: _builtins.str
-    """Input, for a photo: the image file."""
     observation_blob: _builtins.str
     """Input, for a photo: the observation."""
     templates_blob: _builtins.str
@@ -56,7 +53,6 @@ class ReconstructRequest(_message.Message):
         self,
         *,
         options: _types_pb2.ReconstructionOptions | None = ...,
-        photo_blob: _builtins.str = ...,
         observation_blob: _builtins.str = ...,
         templates_blob: _builtins.str = ...,
         glb_blob: _builtins.str = ...,
@@ -67,7 +63,7 @@ class ReconstructRequest(_message.Message):
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["options", b"options"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_blob", b"checkpoint_blob", "glb_blob", b"glb_blob", "observation_blob", b"observation_blob", "options", b"options", "photo_blob", b"photo_blob", "sheet_blob", b"sheet_blob", "summary_blob", b"summary_blob", "survey_blob", b"survey_blob", "templates_blob", b"templates_blob"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["checkpoint_blob", b"checkpoint_blob", "glb_blob", b"glb_blob", "observation_blob", b"observation_blob", "options", b"options", "sheet_blob", b"sheet_blob", "summary_blob", b"summary_blob", "survey_blob", b"survey_blob", "templates_blob", b"templates_blob"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
