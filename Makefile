@@ -10,7 +10,7 @@ TRITON := build/triton/pytriton/tritonserver
 export TOOLS ?= build/tools
 SAM_VENV ?= build/segment-anything
 
-.PHONY: install install-smplh install-triton install-tools run test test-triton test-faults test-cluster baseline test-segment-anything lint generate bench constraints
+.PHONY: install install-smplh install-triton install-tools run test test-install test-triton test-faults test-cluster baseline test-segment-anything lint generate bench constraints
 .DELETE_ON_ERROR:
 
 install: $(INSTALLED)
@@ -48,6 +48,10 @@ install-triton: $(TRITON)/backends/python/triton_python_backend_stub
 test-triton: $(INSTALLED) install-triton
 	$(BIN)/pytest tests/triton $(ARGS)
 
+# Each install takes a minute or two.
+test-install: $(INSTALLED)
+	$(BIN)/pytest tests/install $(ARGS)
+
 # Servers and tools from conda-forge, for the two suites below.
 $(TOOLS)/bin/minio:
 	micromamba create --quiet --yes --prefix $(TOOLS) --channel conda-forge postgresql minio-server
@@ -69,7 +73,7 @@ test-cluster: $(INSTALLED) install-triton $(TOOLS)/bin/kube-apiserver
 # In an environment of its own, where torchvision chooses the build of torch that it needs.
 $(SAM_VENV)/.installed: pyproject.toml constraints.txt
 	$(PYTHON) -m venv $(SAM_VENV)
-	grep -v '^torch==' constraints.txt > $(SAM_VENV)/constraints.txt
+	grep -Ev '^(torch|triton)==' constraints.txt > $(SAM_VENV)/constraints.txt
 	$(SAM_VENV)/bin/pip install --quiet --no-compile --constraint $(SAM_VENV)/constraints.txt \
 		--editable '.[segment-anything]' beartype pytest
 	touch $@
@@ -77,10 +81,10 @@ $(SAM_VENV)/.installed: pyproject.toml constraints.txt
 test-segment-anything: $(SAM_VENV)/.installed
 	$(SAM_VENV)/bin/pytest tests/perception/test_sam.py $(ARGS)
 
-# make bench [PHOTOS='a.jpg b.jpg'] [ARGS='--way cli'] [MOTION=walk.bvh]
+# make bench [PHOTOS='a.jpg b.jpg'] [ARGS='--only preview']
 bench: $(INSTALLED)
-	$(BIN)/python benchmarks/reconstruct.py $(PHOTOS) $(ARGS)
-	$(BIN)/python benchmarks/answers.py $(if $(MOTION),--motion "$(MOTION)")
+	PYTHONPATH=tests/support $(BIN)/python benchmarks/features.py $(PHOTOS) $(ARGS)
+	$(BIN)/python benchmarks/render.py
 	$(BIN)/python benchmarks/load.py
 
 lint: build/generated

@@ -1,24 +1,37 @@
-"""Starting Sartor's processes, and reading their peak memory."""
+"""Starting Sartor's processes, and reading their peak memory, which needs Linux."""
 
 import os
+import re
 import subprocess
 import sys
+import time
 from contextlib import contextmanager
+from pathlib import Path
 
 SARTOR = [sys.executable, "-m", "sartor_cli"]
-MAXRSS_BYTES = 1 if sys.platform == "darwin" else 1024
 
 
-def start(command, **environment):
+def start(arguments, **environment):
     environment = os.environ | {"SARTOR_LOG_LEVEL": "WARNING"} | environment
-    return subprocess.Popen(list(map(str, command)), stdout=subprocess.PIPE, text=True, env=environment)
+    return subprocess.Popen([*SARTOR, *map(str, arguments)], stdout=subprocess.PIPE, text=True, env=environment)
 
 
-def reap(process):
-    """Waits for a process, and returns its peak resident memory in GB."""
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    return usage.ru_maxrss * MAXRSS_BYTES / 1e9
+def peak_gb(process):
+    """Not `ru_maxrss`, which starts at the parent's."""
+    found = re.search(r"VmHWM:\s*(\d+)", Path(f"/proc/{process.pid}/status").read_text())
+    return int(found[1]) * 1024 / 1e9 if found else 0.0
+
+
+def run(arguments):
+    """The seconds that a whole command takes, and its peak memory."""
+    begun, peak = time.monotonic(), 0.0
+    with start(arguments) as process:
+        while process.poll() is None:
+            peak = max(peak, peak_gb(process))
+            time.sleep(0.02)
+    if process.returncode:
+        sys.exit(f"`sartor {arguments[0]}` failed with exit status {process.returncode}.")
+    return time.monotonic() - begun, peak
 
 
 @contextmanager
@@ -28,11 +41,12 @@ def served(*groups, settings=None):
     try:
         for group in groups:
             own = addresses | (settings or {}).get(group[0], {})
-            processes[group[0]] = process = start([*SARTOR, "serve", *group, "--listen", "127.0.0.1:0"], **own)
+            processes[group[0]] = process = start(["serve", *group, "--listen", "127.0.0.1:0"], **own)
             address = next(line for line in process.stdout if line.startswith("Serving")).split()[-1]
             addresses |= {f"SARTOR_{name.upper()}_ADDRESS": address for name in group}
         yield address, peaks
     finally:
         for name, process in reversed(processes.items()):
+            peaks[name] = peak_gb(process)
             process.terminate()
-            peaks[name] = reap(process)
+            process.wait()

@@ -57,21 +57,19 @@ def run_batch(
         # Libraries print banners, which must not mix with the results.
         with redirect_stdout(sys.stderr), terminal.connect(server, services) as client:
             for number, (path, target) in enumerate(readable, 1):
-                label = path.name if len(readable) == 1 else f"{number}/{len(readable)} {path.name}"
+                label = f"{number}/{len(readable)} " * (len(readable) > 1) + terminal.printable(path.name)
                 start = time.monotonic()
                 try:
                     done = work(client, path, target, label)
                 except SartorError as error:
                     fail(path, error)
-                    if isinstance(
-                        error, MissingModelError | UnavailableError | UnauthenticatedError
-                    ):  # the rest would fail alike
-                        break
+                    if isinstance(error, MissingModelError | UnavailableError | UnauthenticatedError):
+                        break  # the rest would fail alike
                     continue
                 seconds = time.monotonic() - start
                 if as_json:
                     record = {"input": str(path), **target.as_dict(), **done.record, "seconds": round(seconds, 2)}
                     terminal.print_json(record, stdout)
                 else:
-                    print(f"{target}: {done.description}", file=stdout, flush=True)
+                    print(f"{terminal.printable(str(target))}: {done.description}", file=stdout, flush=True)
     raise typer.Exit(min(statuses, default=0))  # a failure of ours outranks a bad input

@@ -7,7 +7,6 @@ from sartor.errors import BadInputError, MissingModelError, SartorError
 from sartor.settings import Settings
 from sartor_cli import train
 
-FLAG = "--on-cluster"
 USER = 10001  # the image's
 RETRIES = 6  # a trainer goes on from its checkpoint
 
@@ -20,13 +19,15 @@ def submit_training(arguments: list[str]) -> None:
     settings = Settings()
     if not settings.train_image:
         raise BadInputError(
-            "INVALID_SETTINGS", f"{FLAG} needs SARTOR_TRAIN_IMAGE: an image built from deploy/Dockerfile."
+            "INVALID_SETTINGS", "--on-cluster needs SARTOR_TRAIN_IMAGE: an image built from deploy/Dockerfile."
         )
     try:
         from kubernetes import client, config
         from urllib3.exceptions import HTTPError
     except ImportError as error:
-        raise MissingModelError("EXTRA_MISSING", f"{FLAG} needs `pip install 'sartor[cluster]'` ({error})") from error
+        raise MissingModelError(
+            "EXTRA_MISSING", f"--on-cluster needs `pip install 'sartor[cluster]'` ({error})"
+        ) from error
     try:
         config.load_kube_config(os.environ.get("KUBECONFIG"))
         namespace = config.list_kube_config_contexts(os.environ.get("KUBECONFIG"))[1]["context"].get(

@@ -14,7 +14,6 @@ TIMEOUT_S = 5.0
 
 
 def doctor(as_json: terminal.JsonOption = False) -> None:
-    """Check the models, the device, the database, the blob store and Triton, as these settings name them."""
     logging.basicConfig(format="%(message)s")
     settings, failed = Settings(), False
     for name, check in CHECKS.items():

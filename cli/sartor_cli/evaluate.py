@@ -27,7 +27,6 @@ def evaluate(
     por: Annotated[bool, typer.Option("--por", help="Add the POR score: 30 parsed views a garment.")] = False,
     as_json: JsonOption = False,
 ) -> None:
-    """Score results against the truth, with the metrics of the papers."""
     from sartor.metrics import evaluation
     from sartor.metrics.lpips import Lpips
 

@@ -38,7 +38,6 @@ def tryon(
     server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Put garments of other outfits on a person, and measure how they fit."""
     wanted = [_garments(text) for text in wear]
     files = list(dict.fromkeys(path for path, _ in wanted))
 
@@ -64,11 +63,9 @@ def animate(
     server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Play a motion clip on an outfit, as a glTF animation."""
-
     def work(client: Client, name: str, target: Target) -> Done:
         submit = partial(_naming, motion, partial(client.animate, name, frame=frame))
-        return run_job(client, submit, target, motion.name, keep_outfit=bool(server))
+        return run_job(client, submit, target, terminal.printable(motion.name), keep_outfit=bool(server))
 
     _run(outfit, plan_targets([outfit.stem], output, inputs=[outfit, motion]), work, server, as_json)
 
@@ -80,7 +77,6 @@ def export(
     server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Write one garment alone. An OBJ has NAME.mtl and NAME.jpg beside it."""
     garment, obj = category_named(category), _suffix(output, ".glb", ".obj") == ".obj"
     check_targets([output, *(output.with_suffix(x) for x in (".mtl", ".jpg") if obj)], [outfit])
 
@@ -104,7 +100,6 @@ def render(
     server: ServerOption = None,
     as_json: JsonOption = False,
 ) -> None:
-    """Draw an outfit from one side, or turning."""
     turntable = frames if _suffix(output, ".png", ".webp") == ".webp" else 0
     check_targets([output], [outfit])
 

@@ -15,7 +15,7 @@ from sartor_cli import terminal
 from sartor_cli.outputs import plan_targets
 from sartor_cli.terminal import JsonOption, ServerOption
 
-app = typer.Typer(no_args_is_help=True, help="The jobs of a server, or else those in SARTOR_HOME.")
+app = typer.Typer()
 
 JobArgument = Annotated[
     str,

@@ -23,7 +23,6 @@ def layer(
     server: terminal.ServerOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
-    """Label every point of each scan with the layer that it shows and those hidden beneath it."""
 
     def work(client: Client, path: Path, target: Target, label: str) -> Done:
         with (

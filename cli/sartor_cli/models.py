@@ -1,7 +1,9 @@
 """The commands that use a model directly, not through the API: `sample` and `models`."""
 
 import io
+import sys
 from pathlib import Path
+from tempfile import TemporaryDirectory
 from typing import Annotated
 
 import typer
@@ -10,29 +12,31 @@ from sartor.errors import BadInputError
 from sartor.settings import Settings
 from sartor_cli.outputs import check_writable, write_whole
 
-models_app = typer.Typer(no_args_is_help=True, help="The models in SARTOR_CACHE.")
+models_app = typer.Typer()
 
 
 def sample(
     output: Annotated[Path, typer.Option("-o", "--output", metavar="OUT.png", help="The picture to write.")],
 ) -> None:
-    """Draw a dressed figure, to try `reconstruct` without a photo."""
     if output.suffix.lower() != ".png":
         raise BadInputError("BAD_OUTPUT", f"The picture is a PNG, but {output} is not named like one.")
     check_writable(output)
+    write_whole({output: _sample_png()})
+    print(output)
+
+
+def _sample_png() -> bytes:
     from sartor.body.loading import load_body
     from sartor.sample import sample_photo
 
-    png = io.BytesIO()
-    sample_photo(load_body(Settings().cache)).save(png, "PNG")
-    write_whole({output: png.getvalue()})
-    print(output)
+    sample_photo(load_body(Settings().cache)).save(png := io.BytesIO(), "PNG")
+    return png.getvalue()
 
 
 @models_app.command()
 def pull() -> None:
-    """Download and prepare every model, so that later runs need no network."""
-    from sartor.body.loading import load_body
+    """Download and prepare every model, and compile the kernels. Later runs need no network."""
+    from sartor.client import Client
     from sartor_cli.viewer.library import fetch_three
     from sartor_guidance import models as priors
     from sartor_perception import models
@@ -43,5 +47,7 @@ def pull() -> None:
     priors.pull(settings)
     RESNET.fetch(settings.cache)
     fetch_three(settings.cache)
-    load_body(settings.cache, settings.smplh_model)
+    print("Reconstructing a sample, which compiles the kernels the first time.", file=sys.stderr)
+    with TemporaryDirectory() as home, Client.embedded(settings.model_copy(update={"home": Path(home)})) as client:
+        client.reconstruct(_sample_png(), sheet=True)
     print(f"The models are in {settings.cache}")

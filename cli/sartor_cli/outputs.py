@@ -2,8 +2,10 @@
 
 import os
 import secrets
-from collections.abc import Iterable, Mapping, Sequence
+import unicodedata
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from dataclasses import dataclass
+from itertools import count
 from pathlib import Path
 
 from sartor.client import Client
@@ -40,23 +42,36 @@ def plan_targets(
 ) -> list[Target]:
     """One target for each stem."""
     is_folder = len(stems) > 1 or output.endswith(os.sep) or Path(output).is_dir()
-    files = [Path(output, stem + suffix) for stem in stems] if is_folder else [Path(output)]
+    files = [Path(output, stem + suffix) for stem in _distinct(stems)] if is_folder else [Path(output)]
     targets = [Target(file, file.with_suffix(".sheet.png") if sheet else None) for file in files]
     check_targets([path for target in targets for path in target.paths], inputs)
     return targets
 
 
+def _distinct(stems: Sequence[str]) -> Iterator[str]:
+    """A stem that an earlier input has becomes STEM-2, STEM-3 and so on."""
+    taken, seen = {_folded(stem) for stem in stems}, set()
+    for stem in stems:
+        name = stem
+        if _folded(stem) in seen:
+            name = next(x for number in count(2) if _folded(x := f"{stem}-{number}") not in taken)
+            taken.add(_folded(name))
+        seen.add(_folded(stem))
+        yield name
+
+
+def _folded(name: str) -> str:
+    """Some file systems ignore case, and how an accent is composed."""
+    return unicodedata.normalize("NFC", name).casefold()
+
+
 def check_targets(paths: Iterable[Path], inputs: Iterable[Path]) -> None:
     """Refuses, before any work is done, whatever could not be written safely."""
     protected = {_identity(path) for path in inputs if path.exists()}
-    taken = set()
     for path in paths:
         check_writable(path)
         if path.exists() and _identity(path) in protected:
             raise _refusal(f"{path} is an input, and would be overwritten.")
-        if (name := path.name.casefold()) in taken:  # some file systems ignore case
-            raise _refusal(f"Two inputs would both be written to {path}. Rename one, or run them apart.")
-        taken.add(name)
 
 
 def check_writable(path: Path) -> None:

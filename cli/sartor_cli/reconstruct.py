@@ -44,7 +44,6 @@ def reconstruct(
     server: terminal.ServerOption = None,
     as_json: terminal.JsonOption = False,
 ) -> None:
-    """Turn each photo or scan into a GLB of the person's body and separate garments."""
     options = ReconstructionOptions(
         preset=preset,
         height_m=None if height is None else height / 100,

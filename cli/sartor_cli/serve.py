@@ -12,6 +12,7 @@ from sartor.keys import TENANT_NAME, digest_of, new_key
 from sartor.rpc.service import SERVICES
 from sartor.settings import Settings
 from sartor_cli.outputs import write_whole
+from sartor_cli.terminal import started
 
 
 def serve(
@@ -23,7 +24,6 @@ def serve(
         typer.Option(metavar="ADDRESS", help="HOST:PORT, or unix:PATH. Default: SARTOR_<SERVICE>_ADDRESS."),
     ] = None,
 ) -> None:
-    """Serve the gRPC API, or some of the services behind it, until stopped."""
     from prometheus_client import start_http_server
 
     from sartor import telemetry
@@ -33,7 +33,7 @@ def serve(
     if settings.metrics_address:
         name, port = transport.host_and_port(settings.metrics_address)
         start_http_server(port, name.strip("[]"))
-    with telemetry.exporting(names, settings.log_level), host.serve(names, settings, listen) as addresses:
+    with telemetry.exporting(names, settings.log_level), started(host.serve(names, settings, listen)) as addresses:
         print(f"Serving {', '.join(names)} on {', '.join(addresses)}", flush=True)
         while True:
             time.sleep(1)  # short: a signal that reaches another thread is handled only once this one wakes
@@ -45,7 +45,6 @@ def key(
         Path, typer.Option(metavar="PATH", envvar="SARTOR_API_KEYS_FILE", help="The server's list of keys.")
     ],
 ) -> None:
-    """Print a new API key for a tenant, and add its digest to the list. The key itself is kept nowhere."""
     if not re.fullmatch(TENANT_NAME, tenant):
         raise BadInputError("INVALID_OPTION", "A tenant's name is up to 63 lower-case letters, digits and hyphens.")
     secret, lines = new_key(), file.read_bytes().splitlines() if file.exists() else []

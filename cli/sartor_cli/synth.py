@@ -24,7 +24,6 @@ def synth(
     drape: Annotated[bool, typer.Option(help="Without it, clothes are smooth and close-fitting.")] = True,
     workers: Annotated[int | None, typer.Option(metavar="N", min=1, help="Default: one a core.")] = None,
 ) -> None:
-    """Make synthetic dressed people, each with a photo, a scan and the truth."""
     clips = sorted(motion.glob("*.[bB][vV][hH]")) if motion else []
     if motion and not clips:
         raise BadInputError("BAD_MOTION", f"There is no BVH file in {motion}.")

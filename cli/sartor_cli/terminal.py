@@ -1,10 +1,11 @@
 """What the client commands share: their options, their connection, and how they report."""
 
+import gc
 import json
 import sys
-from collections.abc import Sequence
-from contextlib import AbstractContextManager
-from typing import Annotated, Any, TextIO
+from collections.abc import Iterator, Sequence
+from contextlib import AbstractContextManager, contextmanager
+from typing import Annotated, Any, TextIO, TypeVar
 
 import typer
 from google.protobuf import json_format
@@ -15,6 +16,8 @@ from sartor.errors import BadInputError
 from sartor.rpc.messages import category_from_message
 from sartor.rpc.service import SERVICES
 from sartor.v1.types_pb2 import Outfit
+
+Started = TypeVar("Started")
 
 EXIT_FAILED = 1
 EXIT_BAD_INPUT = 2
@@ -31,8 +34,20 @@ ServerOption = Annotated[
 JsonOption = Annotated[bool, typer.Option("--json", help="Print one JSON object a line.")]
 
 
-def connect(server: str | None, services: Sequence[str] = SERVICES) -> AbstractContextManager[Client]:
-    return Client.connect(server) if server else Client.embedded(services=services)
+@contextmanager
+def connect(server: str | None, services: Sequence[str] = SERVICES) -> Iterator[Client]:
+    with started(Client.connect(server) if server else Client.embedded(services=services)) as client:
+        yield client
+
+
+@contextmanager
+def started(services: AbstractContextManager[Started]) -> Iterator[Started]:
+    """Keeps the garbage collector off all that starting them imports, which it would walk for seconds in all."""
+    gc.disable()
+    with services as result:
+        gc.freeze()
+        gc.enable()
+        yield result
 
 
 def exit_status(error: Exception) -> int:
@@ -40,7 +55,12 @@ def exit_status(error: Exception) -> int:
 
 
 def complain(message: str) -> None:
-    print(f"sartor: {message}", file=sys.stderr)
+    print(f"sartor: {printable(message)}", file=sys.stderr)
+
+
+def printable(text: str) -> str:
+    """A file's name, or a word from inside it, must not start a line of its own or command the terminal."""
+    return "".join(x if x.isprintable() else x.encode("unicode_escape").decode() for x in text)
 
 
 def as_dict(message: Message) -> dict[str, Any]:
@@ -64,4 +84,9 @@ def describe_layer(category: int, style: str, guessed: bool = False) -> str:
 def describe(outfit: Outfit) -> str:
     """As in `body, top (t-shirt), shoes (mostly guessed); 1.72 m; 6.1 MB`."""
     layers = ", ".join(describe_layer(x.category, x.style, x.guessed) for x in outfit.layers)
-    return f"{layers}; {outfit.height_m:.2f} m; {outfit.size_bytes / 1e6:.1f} MB"
+    others = "".join(
+        f"; also --person {number}, at x {x.left} to {x.right}, y {x.top} to {x.bottom}"
+        for number, x in enumerate(outfit.people)
+        if not x.chosen
+    )
+    return printable(f"{layers}; {outfit.height_m:.2f} m; {outfit.size_bytes / 1e6:.1f} MB{others}")

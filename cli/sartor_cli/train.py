@@ -15,9 +15,7 @@ from sartor.settings import Settings
 from sartor_cli import terminal
 from sartor_cli.outputs import Target, check_writable, write_whole
 
-app = typer.Typer(
-    no_args_is_help=True, help="Train one of the models that Sartor ships. With --on-cluster, as a Kubernetes Job."
-)
+app = typer.Typer()
 
 Count = Annotated[int | None, typer.Option(metavar="N", min=2, help="Default: as for the shipped weights.")]
 Seed = Annotated[int, typer.Option(metavar="N", min=0, help="Seeds every random choice.")]

@@ -26,7 +26,7 @@ from sartor_fitting.arms import Arms, swung
 from sartor_fitting.hanging import Hanging
 from sartor_fitting.hoops import Hoop
 
-MOST_SECONDS, MOST_FRAMES, MOST_KEYS = 60, 15_000, 600
+MOST_SECONDS, MOST_KEYS = 60, 600
 KEY_TURN = np.radians(12)  # of any joint, after which the contacts are solved again
 ARM_KEYS_A_SECOND, ROOM_FOR_ARMS = 15, 0.0
 ROUNDS, MEMORY = 4, 0.6  # of the contacts at each key, and how much of the key before they start from
@@ -34,10 +34,8 @@ MOST_TARGETS, TOLERANCE = 32, 0.0004  # for each layer, and the mean error in me
 
 
 def animated(outfit: Outfit, clip: Clip, progress: Callable[[float], None]) -> Animation:
-    frames = len(clip.root)
-    if frames > MOST_FRAMES or (frames - 1) * clip.frame_time > MOST_SECONDS:
-        message = f"The clip has {frames:,} frames in {frames * clip.frame_time:.0f} s."
-        raise BadInputError("MOTION_TOO_LONG", f"{message} The limits are {MOST_FRAMES:,} and {MOST_SECONDS} s.")
+    if (seconds := (len(clip.rotations) - 1) * clip.frame_time) > MOST_SECONDS:
+        raise BadInputError("MOTION_TOO_LONG", f"The clip lasts {seconds:.0f} s, and the limit is {MOST_SECONDS} s.")
     return played(outfit, retarget(clip, outfit.joints), progress)
 
 

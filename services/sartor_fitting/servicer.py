@@ -53,8 +53,8 @@ class FittingServicer(Stage, fitting_pb2_grpc.FittingServiceServicer):
     def Animate(self, request: api.AnimateRequest, context: Context) -> Iterator[api.AnimateResponse]:
         def work(progress: Progress) -> Outputs:
             outfit, clip = self._outfit(request.outfit_blob), read_bvh(self.read(request.motion_blob))
-            if not 0 <= request.frame < len(clip.root):
-                raise BadInputError("INVALID_OPTION", f"The clip's frames are 0 to {len(clip.root) - 1}.")
+            if not 0 <= request.frame < len(clip.rotations):
+                raise BadInputError("INVALID_OPTION", f"The clip's frames are 0 to {len(clip.rotations) - 1}.")
             animation = animated(outfit, clip, progress)
             still = request.HasField("frame") or not animation.seconds
             glb = write_glb(animation.still(outfit, request.frame)) if still else write_glb(outfit, animation)

@@ -10,10 +10,9 @@ import torch
 import torch.nn.functional as F
 from jaxtyping import Float
 from torch import Tensor
-from transformers import Dinov2Model
-from transformers.utils.logging import disable_progress_bar
 
 from sartor.devices import fast_dtype
+from sartor_perception.dinov2 import Dinov2
 
 STRIDE = 24  # image pixels per feature
 PATCH = 14  # DINOv2's own stride, to which the image is shrunk
@@ -34,18 +33,16 @@ def standardise(image: Float[Tensor, "B 3 H W"]) -> Float[Tensor, "B 3 H W"]:
 
 class Backbone:
     def __init__(self, folder: Path, device: torch.device) -> None:
-        disable_progress_bar()  # type: ignore[no-untyped-call]
-        self._vit = Dinov2Model.from_pretrained(folder, dtype=fast_dtype(device)).to(device).eval()
-        self.channels: int = len(TAPS) * self._vit.config.hidden_size
+        self._vit = Dinov2(folder, device, fast_dtype(device))
+        self.channels = len(TAPS) * self._vit.width
 
     @torch.no_grad()
     def __call__(self, image: Float[Tensor, "B 3 H W"]) -> Features:
         """The image is sRGB from 0 to 1, and its sides are multiples of STRIDE."""
         grid = [side // STRIDE for side in image.shape[2:]]
         shrunk = F.interpolate(image, [side * PATCH for side in grid], mode="bilinear", antialias=True)
-        tokens, blocks, taps = self._vit.embeddings(standardise(shrunk)), self._vit.encoder.layer, []
-        for depth, block in enumerate(blocks, start=1):
-            tokens = block(tokens)
-            taps += [self._vit.layernorm(tokens) for share in TAPS if depth == math.ceil(share * len(blocks))]
+        taps = []
+        for depth, tokens in enumerate(self._vit.blocks(standardise(shrunk)), start=1):
+            taps += [self._vit.normalised(tokens) for share in TAPS if depth == math.ceil(share * self._vit.depth)]
         tokens = torch.cat(taps, dim=2)
         return Features(torch.unflatten(tokens[:, 1:], 1, grid).permute(0, 3, 1, 2), tokens[:, 0])

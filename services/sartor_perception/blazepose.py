@@ -1,7 +1,7 @@
 """BlazePose's two networks: one proposes where people are, the other finds 33 keypoints in a proposal."""
 
 import math
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from pathlib import Path
 
 import numpy as np
@@ -9,6 +9,7 @@ from ai_edge_litert.interpreter import Interpreter
 from jaxtyping import Float, UInt8
 from scipy.special import expit
 
+from sartor.threads import CORES
 from sartor_perception.window import Window
 
 KEYPOINTS = 33
@@ -31,12 +32,19 @@ class Pose:
     area: float
     window: Window  # the framing that the network asks for, to look again
 
+    def scaled(self, factor: float) -> "Pose":
+        window = replace(self.window, centre=factor * self.window.centre, step=factor * self.window.step)
+        keypoints, silhouette = factor * self.keypoints, factor * self.silhouette
+        return replace(self, keypoints=keypoints, silhouette=silhouette, area=factor**2 * self.area, window=window)
+
 
 class BlazePose:
     """Not for two threads at once: an interpreter keeps its tensors."""
 
     def __init__(self, detector: Path, landmarks: Path) -> None:
-        self._detector, self._landmarks = (Interpreter(str(path), num_threads=1) for path in (detector, landmarks))
+        self._detector, self._landmarks = (
+            Interpreter(str(path), num_threads=min(CORES, 4)) for path in (detector, landmarks)
+        )
         self._detector.allocate_tensors()
         self._landmarks.allocate_tensors()
         self._anchors = np.concatenate(

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import hashlib
 import importlib
+import logging
 import subprocess
 import sys
 import tempfile
@@ -32,6 +33,8 @@ BLAZEPOSE_MEMBERS = (
 DINOV2 = HubModel("facebook/dinov2-base", "f9e44c814b77203eaa57a6bdbbd535f21ede1415")
 SAM = HubModel("facebook/sam-vit-base", "70c1a07f894ebb5b307fd9eaaee97b9dfc16068f")
 
+logger = logging.getLogger(__name__)
+
 
 def blazepose_files(cache: Path) -> list[Path]:
     return [cache / "blazepose" / Path(member).name for member in BLAZEPOSE_MEMBERS]
@@ -42,6 +45,7 @@ def fetch_blazepose(cache: Path) -> tuple[Path, Path]:
     detector, landmarks = blazepose_files(cache)
     folder = detector.parent
     if not (detector.exists() and landmarks.exists()):
+        logger.warning("Downloading BlazePose into %s", cache)
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(dir=folder) as scratch, zipfile.ZipFile(_download_wheel(scratch)) as wheel:
             for member, target in zip(BLAZEPOSE_MEMBERS, (detector, landmarks), strict=True):

@@ -4,7 +4,7 @@ import itertools
 
 import numpy as np
 import scipy.ndimage
-from jaxtyping import Bool, Float, UInt8
+from jaxtyping import Bool, Float, Int, UInt8
 
 from sartor.categories import CLOTH, Category
 from sartor.observation import BACKGROUND, UNKNOWN
@@ -43,16 +43,17 @@ def label_outfit(
 ) -> UInt8[np.ndarray, "H W"]:
     """No garment is labelled where the parser sees too little cloth."""
     on_person = probabilities[..., SCENERY] < 0.5
-    area = int(on_person.sum())
     garments = _choose_garments(probabilities[on_person], worn_logits)
-    scores = _restrict(probabilities, garments)
-    scores[..., SCENERY] = np.where(on_person, 0, 1)
+    scores, classes = _restrict(probabilities[on_person], garments), np.full(on_person.shape, SCENERY)
+    scores[:, SCENERY] = 0
     for category in (*garments, Category.HAIR, Category.SHOES, Category.HOSIERY, OCCLUDER, Category.BODY):
-        mask = scores.argmax(axis=2) == category
-        kept = _without_crumbs(mask, scores[..., category], area)
+        classes[on_person] = best = scores.argmax(axis=1)
+        patches = scipy.ndimage.label(classes == category, np.ones((3, 3)))[0][on_person]
+        kept = (best == category) & _is_no_crumb(patches, scores[:, category])
         is_layer = category not in (OCCLUDER, Category.BODY)
-        scores[..., category] *= 0 if is_layer and kept.sum() < MIN_LAYER * area else ~mask | kept
-    return np.asarray(LABEL_OF_CLASS[scores.argmax(axis=2)])
+        scores[:, category] *= 0 if is_layer and kept.sum() < MIN_LAYER * len(scores) else (best != category) | kept
+    classes[on_person] = scores.argmax(axis=1)
+    return np.asarray(LABEL_OF_CLASS[classes])
 
 
 def without_short_dress(labels: UInt8[np.ndarray, "H W"], thigh_row: float) -> UInt8[np.ndarray, "H W"]:
@@ -83,12 +84,12 @@ def _choose_garments(
 
 
 def _restrict(
-    probabilities: Float[np.ndarray, "H W classes"], garments: list[Category]
-) -> Float[np.ndarray, "H W classes"]:
+    probabilities: Float[np.ndarray, "N classes"], garments: list[Category]
+) -> Float[np.ndarray, "N classes"]:
     """Cloth stays cloth: the garments that are worn share the probability of those that are not."""
     probabilities = probabilities.copy()
     if PANTS not in garments:  # below a hem, leggings are hosiery and not more of the skirt
-        legs, hems = probabilities[..., Category.HOSIERY], probabilities[..., [SKIRT, DRESS]].sum(axis=2)
+        legs, hems = probabilities[..., Category.HOSIERY], probabilities[..., [SKIRT, DRESS]].sum(axis=1)
         leggings = probabilities[..., PANTS] * legs / (legs + hems + 1e-12)
         probabilities[..., Category.HOSIERY] += leggings
         probabilities[..., PANTS] -= leggings
@@ -98,14 +99,12 @@ def _restrict(
     for absent in set(CLOTH) - set(garments):
         for stand_in in [garment for garment in STAND_INS[absent] if garment in garments][:1]:
             worn[..., garments.index(stand_in)] += STAND_IN_SHARE * probabilities[..., absent]
-    scores[..., garments] = worn * (probabilities[..., CLOTH].sum(axis=2) / (worn.sum(axis=2) + 1e-12))[..., None]
+    scores[..., garments] = worn * (probabilities[..., CLOTH].sum(axis=1) / (worn.sum(axis=1) + 1e-12))[..., None]
     return scores
 
 
-def _without_crumbs(
-    mask: Bool[np.ndarray, "H W"], score: Float[np.ndarray, "H W"], area: int
-) -> Bool[np.ndarray, "H W"]:
-    patches, _ = scipy.ndimage.label(mask, np.ones((3, 3)))
-    sizes = np.bincount(patches.ravel())
-    sure = np.bincount(patches.ravel(), score.ravel()) >= DOUBT * sizes
-    return np.asarray(mask & (sizes >= np.where(sure, CRUMB, DOUBTFUL_PATCH) * area)[patches])
+def _is_no_crumb(patches: Int[np.ndarray, "N"], score: Float[np.ndarray, "N"]) -> Bool[np.ndarray, "N"]:
+    """For each of the person's pixels, by the number of its patch."""
+    sizes = np.bincount(patches)
+    sure = np.bincount(patches, score) >= DOUBT * sizes
+    return np.asarray((sizes >= np.where(sure, CRUMB, DOUBTFUL_PATCH) * len(patches))[patches])

@@ -4,6 +4,7 @@ import itertools
 import math
 from collections.abc import Iterator
 
+import cv2
 import numpy as np
 from jaxtyping import Float, UInt8
 from scipy.spatial import KDTree
@@ -11,6 +12,7 @@ from scipy.spatial import KDTree
 from sartor_perception.blazepose import LANDMARK_SIZE, BlazePose, Pose
 from sartor_perception.window import Window
 
+SEARCH_SIDE = 1000  # a photo is shrunk by whole factors until it is under twice this
 MIN_SCORE = 0.8
 MAX_TILT_IN_TILE = math.radians(35)  # a tile cuts people up, and the detector then sees tilted ones in folds and shoes
 MIN_AREA_SHARE = 0.04  # of the largest person's: below it are passers-by too small to reconstruct
@@ -18,6 +20,10 @@ MIN_AREA_SHARE = 0.04  # of the largest person's: below it are passers-by too sm
 
 def find_people(pixels: UInt8[np.ndarray, "H W 3"], network: BlazePose) -> list[Pose]:
     """The most prominent first: large, and near the middle."""
+    if (factor := min(max(pixels.shape) // SEARCH_SIDE, *pixels.shape[:2])) > 1:
+        height, width = (side // factor for side in pixels.shape[:2])
+        small = cv2.resize(pixels[: height * factor, : width * factor], (width, height), interpolation=cv2.INTER_AREA)
+        return [person.scaled(factor) for person in find_people(small, network)]
     size = np.array(pixels.shape[1::-1], dtype=float)
     people: list[Pose] = []
 

@@ -13,14 +13,14 @@ from sartor.categories import CLOTH
 from sartor.errors import BadInputError
 from sartor.formats.photo import Photo
 from sartor.geometry.mesh import unit
-from sartor.observation import HIPS, KNEES, Observation
+from sartor.observation import HIPS, KNEES, SHOULDERS, Observation
 from sartor.options import Preset, ReconstructionOptions
 from sartor.settings import Settings
 from sartor_perception import models
 from sartor_perception.blazepose import BlazePose, Pose
 from sartor_perception.network import CLASSES, SCENERY
 from sartor_perception.outfit import label_outfit, without_short_dress
-from sartor_perception.outline import snapped
+from sartor_perception.outline import cut_out, snapped
 from sartor_perception.parser import Parse, Parser
 from sartor_perception.people import find_people
 from sartor_perception.refiners import load_refiners
@@ -46,13 +46,16 @@ class Perceiver:
         self, photo: Photo, options: ReconstructionOptions, progress: Callable[[float], None] = lambda done: None
     ) -> Observation:
         with self._lock:
-            pose = _choose(find_people(photo.pixels, self._blazepose), options.person)
+            people = find_people(photo.pixels, self._blazepose)
+            pose = _choose(people, options.person)
             progress(0.2)
             parse = self._parse(photo, pose, twice=options.preset is not Preset.PREVIEW)
         progress(0.8)
         window = _frame(parse.window.to_photo(corners_of(_is_person(parse))), photo.size)
         probabilities = window.resample(parse.probabilities - ONLY_SCENERY, parse.window) + ONLY_SCENERY
         probabilities = snapped(probabilities, window.cut(photo.pixels))
+        if photo.alpha is not None:
+            probabilities = cut_out(probabilities, window.cut(photo.alpha))
         thigh_row = window.from_photo(0.75 * pose.keypoints[HIPS].mean(0) + 0.25 * pose.keypoints[KNEES].mean(0))[1]
         box = window.box.clip(0, photo.size * 2)
         observation = Observation(
@@ -68,6 +71,7 @@ class Perceiver:
             depth=window.resample(parse.depth, parse.window)[..., 0].astype(np.float16),
             body_keypoints=parse.keypoints.astype(np.float32),
             estimate=parse.estimate.astype(np.float32),
+            people=np.array([np.r_[x.silhouette.min(0), x.silhouette.max(0)] for x in people]),
         )
         if set(CLOTH).isdisjoint(observation.worn):
             raise BadInputError("NO_GARMENT", "no garment is visible on the person in the photo")
@@ -96,7 +100,16 @@ def _choose(people: list[Pose], index: int) -> Pose:
     if not 0 <= index < len(people):
         message = f"there is no person {index}: the photo shows {len(people)}, numbered from 0 by prominence"
         raise BadInputError("NO_SUCH_PERSON", message)
+    if _is_face_alone(people[index]):
+        raise BadInputError("FACE_ALONE", "the photo shows only a face: it must show the person down to the chest")
     return people[index]
+
+
+def _is_face_alone(pose: Pose) -> bool:
+    """Whether less shows below the shoulders than three quarters of their distance from the nose."""
+    shoulders = pose.keypoints[SHOULDERS].mean(0)
+    down = shoulders - pose.keypoints[0]
+    return bool(((pose.silhouette - shoulders) @ down).max() < 0.75 * down @ down)
 
 
 def _is_person(parse: Parse) -> Bool[np.ndarray, "H W"]:

@@ -10,7 +10,6 @@ import torch
 import torch.nn.functional as F
 from jaxtyping import Bool, Float, Int, UInt8
 from torch import Tensor
-from transformers import SamModel
 
 from sartor.categories import CLOTH
 from sartor.devices import fast_precision
@@ -44,6 +43,8 @@ class Sam(ABC):
 
 class TransformersSam(Sam):
     def __init__(self, folder: Path, device: torch.device) -> None:
+        from transformers import SamModel  # slow
+
         self.device = device
         self._model = SamModel.from_pretrained(folder)
         torch.nn.Module.to(self._model, device)

@@ -43,13 +43,19 @@ class Window:
 
     def cut(self, image: Shaped[np.ndarray, "H W ..."], fill: int = 0) -> Shaped[np.ndarray, "h w ..."]:
         """What the window sees of an image that covers the photo pixel for pixel."""
-        scale = np.ones(2)
+        scale, start = np.ones(2), np.zeros(2)
         if self.step > 1.5:  # warping alone would alias
-            full = np.array(image.shape[1::-1])
-            reduced = np.ceil(full / self.step).astype(int)
-            image, scale = cv2.resize(image, reduced.tolist(), interpolation=cv2.INTER_AREA), reduced / full
+            corners = self.to_photo(np.array([(0, 0), (0, 1), (1, 0), (1, 1)]) * self.size)
+            full, margin = np.array(image.shape[1::-1]), 2 * self.step
+            start = (corners.min(0) - margin).clip(0, full - 1).astype(int)
+            end = (corners.max(0) + margin).clip(start + 1, full).astype(int)
+            reduced = np.ceil((end - start) / self.step).astype(int)
+            image = cv2.resize(
+                image[start[1] : end[1], start[0] : end[0]], reduced.tolist(), None, 0, 0, cv2.INTER_AREA
+            )
+            scale = reduced / (end - start)
         # OpenCV puts the first pixel's centre at (0, 0).
-        origin = self.to_photo(np.full(2, 0.5)) * scale - 0.5
+        origin = (self.to_photo(np.full(2, 0.5)) - start) * scale - 0.5
         matrix = np.column_stack([scale[:, None] * self.rotation * self.step, origin])
         flags = cv2.INTER_LINEAR | cv2.WARP_INVERSE_MAP
         return cv2.warpAffine(image, matrix, self.size, flags=flags, borderValue=(fill,) * 4)

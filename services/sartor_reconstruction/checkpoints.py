@@ -23,26 +23,20 @@ class Checkpoints:
         self._write, self._written_at = write, time.monotonic()
         self.random = np.random.default_rng(0)  # the reconstruction's own takes its place
 
-    def begin(self, parameters: Sequence[Tensor], optimiser: torch.optim.Optimizer) -> int:
+    def begin(self, tensors: Sequence[Tensor]) -> int:
         """Returns how many of this descent's steps are done."""
         state = self._earlier.pop(0) if self._earlier else {}
-        if [x.shape for x in state.get("parameters", ())] != [x.shape for x in parameters] or not state:
+        if [x.shape for x in state.get("tensors", ())] != [x.shape for x in tensors] or not state:
             self._earlier, state = [], {}  # another release may have laid out the surfaces otherwise
         self._descents.append(state)
         if state:
-            for parameter, values in zip(parameters, state["parameters"], strict=True):
-                parameter.data.copy_(values)
-            optimiser.load_state_dict(state["optimiser"])
+            for tensor, values in zip(tensors, state["tensors"], strict=True):
+                tensor.copy_(values)
             self.random.bit_generator.state = state["random"]
         return int(state.get("steps", 0))
 
-    def reached(self, steps: int, parameters: Sequence[Tensor], optimiser: torch.optim.Optimizer) -> None:
-        self._descents[-1] = {
-            "steps": steps,
-            "parameters": [x.detach() for x in parameters],
-            "optimiser": optimiser.state_dict(),
-            "random": self.random.bit_generator.state,
-        }
+    def reached(self, steps: int, tensors: Sequence[Tensor]) -> None:
+        self._descents[-1] = {"steps": steps, "tensors": [*tensors], "random": self.random.bit_generator.state}
         if time.monotonic() - self._written_at >= INTERVAL_S:
             torch.save({"version": FORMAT_VERSION, "descents": self._descents}, file := io.BytesIO())
             self._write(file.getvalue())

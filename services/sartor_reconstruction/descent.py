@@ -3,12 +3,12 @@
 from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 
-import torch
 from torch import Tensor
 
+from sartor.stepping import Stepper
 from sartor_reconstruction.checkpoints import Checkpoints
 
-MOMENTUM = 0.7
+MOMENTUM, ADAM_DECAYS = 0.7, (0.9, 0.999)
 
 Progress = Callable[[float], None]
 
@@ -27,18 +27,11 @@ class Descent:
         progress: Progress,
         checkpoints: Checkpoints | None = None,
     ) -> None:
-        optimiser: torch.optim.Optimizer
-        if self.adam_rate:
-            optimiser = torch.optim.Adam(parameters, self.adam_rate, fused=True)
-        else:
-            optimiser = torch.optim.SGD(parameters, 1.0, momentum=MOMENTUM, fused=True)
-        for step in range(checkpoints.begin(parameters, optimiser) if checkpoints else 0, self.steps):
-            optimiser.param_groups[0]["lr"] = (self.adam_rate or 1.0) * self._share_of_rate(step)
-            optimiser.zero_grad()
-            next(losses).backward()
-            optimiser.step()
+        stepper = Stepper(parameters, *ADAM_DECAYS) if self.adam_rate else Stepper(parameters, MOMENTUM)
+        for step in range(checkpoints.begin(stepper.state) if checkpoints else 0, self.steps):
+            stepper.step(next(losses), (self.adam_rate or 1.0) * self._share_of_rate(step))
             if checkpoints:
-                checkpoints.reached(step + 1, parameters, optimiser)
+                checkpoints.reached(step + 1, stepper.state)
             progress((step + 1) / self.steps)
 
     def _share_of_rate(self, step: int) -> float:

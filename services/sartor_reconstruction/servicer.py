@@ -20,6 +20,7 @@ from sartor.settings import Settings
 from sartor.survey import Survey
 from sartor.v1 import reconstruction_pb2_grpc
 from sartor.v1.reconstruction_pb2 import ReconstructRequest, ReconstructResponse
+from sartor.v1.types_pb2 import Person
 from sartor_reconstruction.checkpoints import Checkpoints
 from sartor_reconstruction.evidence import Evidence, PhotoEvidence
 from sartor_reconstruction.loading import reconstructor_of
@@ -43,15 +44,17 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
 
     def Reconstruct(self, request: ReconstructRequest, context: grpc.ServicerContext) -> Iterator[ReconstructResponse]:
         def work(progress: Progress) -> dict[str, bytes]:
+            evidence = self._evidence(request)
             outfit = self._reconstructor.reconstruct(
-                self._evidence(request),
+                evidence,
                 Outfit.from_bytes(self.read(request.templates_blob)),
                 options_from_message(request.options),
                 progress,
                 checkpoints=self._checkpoints(request.checkpoint_blob),
             )
             glb = write_glb(outfit)
-            outputs = {request.glb_blob: glb, request.summary_blob: summary_of(outfit, glb)}
+            summary = summary_of(outfit, glb, people=_people(evidence, request.options.person))
+            outputs = {request.glb_blob: glb, request.summary_blob: summary}
             if request.sheet_blob:
                 png = io.BytesIO()
                 contact_sheet(outfit).save(png, "PNG")
@@ -71,3 +74,11 @@ class ReconstructionServicer(Stage, reconstruction_pb2_grpc.ReconstructionServic
         if request.survey_blob:
             return ScanEvidence(Survey.from_bytes(self.read(request.survey_blob)))
         return PhotoEvidence(Observation.from_bytes(self.read(request.observation_blob)))
+
+
+def _people(evidence: Evidence, chosen: int) -> list[Person]:
+    boxes = evidence.observation.people if isinstance(evidence, PhotoEvidence) else None
+    return [
+        Person(left=left, top=top, right=right, bottom=bottom, chosen=number == chosen)
+        for number, (left, top, right, bottom) in enumerate([] if boxes is None else boxes.round().astype(int).tolist())
+    ]

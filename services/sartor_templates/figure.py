@@ -3,7 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import roma
 import torch
 from jaxtyping import Float
 from scipy.spatial.transform import Rotation
@@ -11,6 +10,7 @@ from torch import Tensor
 
 from sartor.body import pose, rig
 from sartor.body.model import KEYPOINT_JOINTS, SHAPES, BodyModel
+from sartor.geometry.rotations import matrix_of
 from sartor.outfit import Layer, Outfit
 from sartor.rendering.camera import Camera
 
@@ -61,7 +61,7 @@ class Figure:
 
     def to_camera(self) -> Float[Tensor, "*B 3 4"]:
         pitch, roll = self.tilt.unbind(-1)
-        turn = roma.rotvec_to_rotmat(torch.stack([pitch, torch.zeros_like(roll), roll], -1))
+        turn = matrix_of(torch.stack([pitch, torch.zeros_like(roll), roll], -1))
         x, y, log_depth = self.place.unbind(-1)
         hips = torch.stack([x, y, -torch.ones_like(x)], -1) * log_depth.exp()[..., None]
         return torch.cat([turn, hips[..., None]], -1)

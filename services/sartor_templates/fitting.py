@@ -1,6 +1,7 @@
 """The templates stage: a posed body in parametric garments that match one observation."""
 
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import count
 
@@ -24,8 +25,21 @@ from sartor_templates.silhouette_fit import fit_silhouettes
 from sartor_templates.wardrobe import check_worn, expected, layers_of
 
 USUAL_FOCAL_LENGTH = 1.6  # times the photo's longer side: a 58 mm lens
-# Steps of the silhouette fit between fits of the cuts.
-ROUNDS = {Preset.PREVIEW: (25,), Preset.STANDARD: (35, 35), Preset.PAPER: (35, 35)}
+
+
+@dataclass(frozen=True)
+class Effort:
+    rounds: tuple[int, ...]  # steps of the silhouette fit, each after a fit of the cuts
+    last_cuts: bool  # whether they are fitted once more at the end
+    contact_rounds: int
+
+
+_FULL = Effort((35, 35), last_cuts=True, contact_rounds=8)
+EFFORTS = {
+    Preset.PREVIEW: Effort((20,), last_cuts=False, contact_rounds=3),
+    Preset.STANDARD: _FULL,
+    Preset.PAPER: _FULL,
+}
 
 
 def fit_templates(
@@ -39,12 +53,13 @@ def fit_templates(
     check_worn(options.only, observation.worn)
     width, height = observation.photo_size.tolist()
     focal = float(observation.focal_length[0]) or USUAL_FOCAL_LENGTH * max(width, height)
-    camera = Camera.centred(np.eye(4), focal, width, height)
+    camera, effort = Camera.centred(np.eye(4), focal, width, height), EFFORTS[options.preset]
 
     def dress(figure: Figure, garments: dict[Category, Values], *, last: bool = False) -> tuple[Outfit, Tailor]:
         tailor = Tailor(body, figure.shape.numpy())
         bare = figure.wearing((tailor.bare(),), camera)
-        garments = fit_cuts(tailor, bare, observation, garments)
+        if effort.last_cuts or not last:
+            garments = fit_cuts(tailor, bare, observation, garments)
         for side, category in pockets(bare, observation).items():
             if not any(POCKETS[side] in values for values in garments.values()):
                 garments[category][POCKETS[side]] = 1.0
@@ -55,16 +70,16 @@ def fit_templates(
     figure = keypoints.solve()
     layers = layers_of(figure.wearing((Tailor(body, figure.shape.numpy()).bare(),), camera), observation)
     garments = {category: expected(category, observation) for category in layers}
-    steps_done, all_steps = count(), sum(ROUNDS[options.preset]) + 2 * len(ROUNDS[options.preset])
+    steps_done, all_steps = count(), sum(effort.rounds) + 2 * len(effort.rounds)
 
     def step() -> None:
         progress(next(steps_done) / all_steps)
 
-    for steps in ROUNDS[options.preset]:
+    for steps in effort.rounds:
         step()
         outfit, tailor = dress(figure, garments)
         step()
         figure, garments = fit_silhouettes(
             figure, nested(outfit, rounds=2), tailor, keypoints, observation, camera, steps, device, step
         )
-    return untangled(dress(figure, garments, last=True)[0], rounds=8).grounded()
+    return untangled(dress(figure, garments, last=True)[0], effort.contact_rounds).grounded()

@@ -6,6 +6,8 @@ import torch
 from jaxtyping import Float
 from torch import Tensor
 
+SETTLED = 1e-3  # a step that takes less than this share off the error is the last
+
 Residuals = Callable[[Float[Tensor, "N P"]], Float[Tensor, "N R"]]
 
 
@@ -17,8 +19,11 @@ def solve(residuals: Residuals, vector: Float[Tensor, "P"], steps: int) -> Float
         dampings = damping * torch.tensor([0.2, 1, 5, 25.0]).double()
         damped = curvature + dampings[:, None, None] * torch.eye(len(vector))
         trials = torch.cat([vector - torch.linalg.solve(damped, slope.expand(4, -1)), vector[None]])
-        best = int(residuals(trials).square().sum(-1).argmin())
+        errors = residuals(trials).square().sum(-1)
+        best = int(errors.argmin())
         vector, damping = trials[best], float(dampings[best]) if best < 4 else 100 * damping
+        if best < 4 and errors[4] - errors[best] < SETTLED * errors[4]:
+            break
     return vector
 
 

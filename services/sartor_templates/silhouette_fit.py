@@ -23,6 +23,7 @@ from sartor.rendering.depth_maps import DepthMap
 from sartor.rendering.normal_maps import NormalMaps
 from sartor.rendering.silhouettes import Silhouettes
 from sartor.rendering.topology import Topology
+from sartor.stepping import Stepper
 from sartor_templates.figure import Figure
 from sartor_templates.keypoint_fit import KeypointFit
 from sartor_templates.least_squares import linearised
@@ -83,8 +84,7 @@ def fit_silhouettes(
     whitening = (directions * stiffness.rsqrt() @ directions.T).float().to(device)
     change = torch.zeros(len(whitening), device=device, requires_grad=True)
     ease_change = torch.zeros(len(eases), device=device, requires_grad=True)
-    optimiser = torch.optim.Adam([change, ease_change], STEP, betas=(0.7, 0.95))
-    schedule = torch.optim.lr_scheduler.LinearLR(optimiser, 1.0, 0.05, steps)
+    stepper = Stepper([change, ease_change], 0.7, 0.95)
     pocketed = np.concatenate([np.empty(0, int), *(hand for _, hand, _ in pocketed_hands(layers))])
     hips = np.flatnonzero((np.abs(layers[0].vertices[:, 0]) < 0.3) & (np.abs(layers[0].vertices[:, 1] - HIP) < 0.3))
     in_view = replace(layers[0], faces=body.faces[~np.isin(body.faces, pocketed).any(1)])
@@ -97,7 +97,7 @@ def fit_silhouettes(
         images.append((DEPTH_WEIGHT, DepthMap(shown, observation, camera, 6, device).loss))
     penetration = Penetration(ContactFinder(layers[:1]), every=3, facing_gap=ROOM_FOR_CLOTH)
 
-    for _ in range(steps):
+    for step in range(steps):
         figure, ease = Figure(body, start.vector + whitening @ change), start_ease + ease_change * ease_spread
         shaped = start_rest + (torch.cat([figure.shape - start.shape, ease - start_ease]) @ basis).view(-1, 3)
         transforms, to_camera = figure.upright_transforms(), figure.to_camera()
@@ -111,10 +111,7 @@ def fit_silhouettes(
         )
         if len(pocketed):
             loss = loss + POCKET_WEIGHT * _distances(upright, pocketed[::POCKET_STRIDE], hips).square().sum()
-        optimiser.zero_grad()
-        loss.backward()
-        optimiser.step()
-        schedule.step()
+        stepper.step(loss, STEP * (1 - 0.95 * step / steps))
         on_step()
         ease_change.data.clamp_((low - start_ease) / ease_spread, (high - start_ease) / ease_spread)
 

@@ -1,5 +1,6 @@
 """Pretrained models from the Hugging Face hub."""
 
+import logging
 from collections.abc import Iterator
 from contextlib import contextmanager
 from dataclasses import dataclass
@@ -12,6 +13,8 @@ from sartor.errors import MissingModelError
 
 FILES = ("config.json", "model.safetensors")
 FIX = "run `sartor models pull` with a network connection, or point SARTOR_CACHE at a folder where that was done"
+
+logger = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -29,6 +32,8 @@ class HubModel:
 
     def fetch(self, cache: Path) -> Path:
         """The model's folder. Files already in the cache need no network, as the revision is a commit."""
+        if not self.is_cached(cache):
+            logger.warning("Downloading %s into %s", self.name, cache)
         try:
             for file in FILES:
                 path = huggingface_hub.hf_hub_download(self.name, file, revision=self.revision, cache_dir=cache / "hub")

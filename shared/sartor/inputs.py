@@ -1,6 +1,7 @@
 """The files that a client sends."""
 
 import io
+import re
 import zipfile
 from pathlib import Path
 
@@ -10,6 +11,9 @@ from sartor.formats.materials import material_files, textures_of
 Source = Path | bytes
 
 _SCAN_STARTS = (b"ply", b"glTF", b"PK\x03\x04")
+PHOTO_START = re.compile(
+    rb"\xff\xd8\xff|\x89PNG|RIFF....WEBP|II\*\0|MM\0\*|GIF8|BM....\0{4}|....ftyp(?:avi|hei|mif)", re.DOTALL
+)
 _SCAN_SUFFIXES = (".ply", ".obj", ".glb", ".xyz", ".pts", ".asc", ".csv", ".txt")
 _TEXTURE_SUFFIXES = (".jpg", ".jpeg", ".png", ".webp", ".tif", ".tiff", ".bmp")
 
@@ -27,7 +31,8 @@ def is_scan(source: Source, name: str = "") -> bool:
     """A scan in text has no signature, so it is told by its name."""
     name = source.name if isinstance(source, Path) else name
     with open_input(source) as file:
-        return file.read(4).startswith(_SCAN_STARTS) or name.lower().endswith(_SCAN_SUFFIXES)
+        head = file.read(12)
+    return head.startswith(_SCAN_STARTS) or (name.lower().endswith(_SCAN_SUFFIXES) and not PHOTO_START.match(head))
 
 
 def with_textures(source: Source) -> Source:

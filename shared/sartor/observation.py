@@ -33,6 +33,7 @@ class Observation:
     # BodyNet's keypoints, in the body model's order: x, y and the expected error.
     body_keypoints: Float[np.ndarray, "K 3"] | None = None
     estimate: Float[np.ndarray, "2 E"] | None = None  # see `Estimate`
+    people: Float[np.ndarray, "P 4"] | None = None  # a box round each person in the photo, by prominence
 
     @property
     def worn(self) -> tuple[Category, ...]:

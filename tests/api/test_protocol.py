@@ -211,5 +211,7 @@ def test_other_users_can_open_neither_the_embedded_socket_nor_the_data(stand_in_
 
 
 def test_the_sdk_and_the_command_import_no_torch():
-    script = "import sys, sartor.client, sartor_cli.main; print({'torch', 'numpy', 'dbos'} & set(sys.modules))"
+    script = """import sys, sartor.client, sartor_cli.commands as commands
+for name in commands.COMMANDS: commands.app_for([name])
+print({'torch', 'numpy', 'dbos'} & set(sys.modules))"""
     assert subprocess.run([sys.executable, "-c", script], capture_output=True, text=True).stdout == "set()\n"

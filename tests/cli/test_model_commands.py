@@ -6,7 +6,7 @@ from unittest.mock import ANY, create_autospec
 import pytest
 from typer.testing import CliRunner
 
-from sartor_cli.main import app
+from sartor_cli.commands import app_for
 from sartor_perception.training import parser as training
 
 
@@ -19,7 +19,7 @@ def test_training_gets_only_the_options_given(tmp_path, monkeypatch, options, pa
         training, "train_parser", create_autospec(training.train_parser, return_value=[b"early", b"last"])
     )
     command = ["train", "parser", "data", "--synthetic", "set", "-o", str(tmp_path / "w"), *options.split()]
-    assert CliRunner().invoke(app, command).exit_code == 0
+    assert CliRunner().invoke(app_for(["train"]), command).exit_code == 0
     training.train_parser.assert_called_once_with(Path("data"), Path("set"), ANY, start=None, **passed)
     assert [(path.name, path.read_bytes()) for path in tmp_path.glob("w*")] == [("w", b"last")]
 

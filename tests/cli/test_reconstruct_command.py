@@ -8,7 +8,9 @@ from harness import blobs_in, refused
 from sartor.categories import Category
 from sartor.errors import BadInputError, SartorError
 from sartor.options import Preset, ReconstructionOptions
+from sartor.v1.types_pb2 import Outfit, Person
 from sartor_cli.outputs import plan_targets, write_whole
+from sartor_cli.terminal import describe
 
 
 def test_one_photo_with_every_option(sartor, tmp_path, home):
@@ -40,6 +42,22 @@ def test_a_bad_input_does_not_stop_a_batch(sartor, tmp_path):
         "person.glb": "perso",
         "other.glb": "other",
     }
+
+
+def test_odd_names_stay_text_and_one_stem_gives_two_files(sartor, tmp_path):
+    names = ["Zoë's coat [red].JPG", "Zoë's coat [red].png", "a\x1b[2J\nb.jpeg", os.fsdecode(b"caf\xe9")]
+    for name in names:
+        (tmp_path / name).write_bytes((tmp_path / "person.jpg").read_bytes())
+    result = sartor("reconstruct", *names, "gone\x1b[2J.jpg", "-o", "out")
+
+    stems = ["Zoë's coat [red]", "Zoë's coat [red]-2", "a\x1b[2J\nb", names[-1]]
+    assert {path.stem for path in (tmp_path / "out").iterdir()} == set(stems)
+    assert len(result.stdout.splitlines()) == 4 and "\x1b" not in result.stdout + result.stderr
+
+
+def test_other_people_are_listed():
+    people = [Person(left=400, top=9, right=600, bottom=800, chosen=True), Person(left=5, top=6, right=70, bottom=80)]
+    assert describe(Outfit(people=people)).endswith(" MB; also --person 1, at x 5 to 70, y 6 to 80")
 
 
 def test_our_failure_outranks_a_bad_input_and_spares_an_older_output(sartor, tmp_path):
@@ -84,6 +102,8 @@ def test_a_bad_setting_is_named(sartor):
         (["a"], "new/", ["new/a.glb"]),
         (["a"], ".", ["a.glb"]),
         (["a.1", "a.2"], "new", ["new/a.1.glb", "new/a.2.glb"]),
+        (["a", "A", "a-2", "a"], "new", ["new/a.glb", "new/A-3.glb", "new/a-2.glb", "new/a-4.glb"]),
+        (["\u00e9", "e\u0301"], "new", ["new/\u00e9.glb", "new/e\u0301-2.glb"]),
     ],
 )
 def test_where_outputs_go(tmp_path, monkeypatch, stems, output, glbs):
@@ -94,7 +114,6 @@ def test_where_outputs_go(tmp_path, monkeypatch, stems, output, glbs):
 @pytest.mark.parametrize(
     ("stems", "output"),
     [
-        (["a", "A"], "out"),
         (["a", "b"], "other.jpg"),
         (["a"], "link.glb"),
         (["a"], "hard.glb"),

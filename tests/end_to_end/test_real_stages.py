@@ -61,6 +61,8 @@ def test_the_sample_figure_across_separate_processes(sartor, figure, tmp_path):
     assert result.returncode == 0, result.stderr
     [record] = records_of(result)
     assert checked_categories(tmp_path / "a.glb", record) >= {"body", "top", "pants"}
+    [person] = record["outfit"]["people"]
+    assert person["chosen"] and person["left"] < 320 < person["right"]
     assert record["outfit"]["height_m"] == pytest.approx(1.81, abs=0.02)
     with Image.open(tmp_path / "a.sheet.png") as sheet:
         assert sheet.width > sheet.height

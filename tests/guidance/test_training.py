@@ -13,7 +13,7 @@ from sartor.guidance.queries import Model
 from sartor.sample import sample_photo
 from sartor.settings import Settings
 from sartor.synth.subjects import make_subject
-from sartor_cli.main import app
+from sartor_cli.commands import app_for
 from sartor_guidance.scorer import Scorers
 from sartor_guidance.training import trainer
 from sartor_guidance.training.examples import Examples
@@ -46,7 +46,9 @@ def test_the_command_trains_on_photos_and_leaves_out_a_bad_one(body, person, tmp
     sample_photo(body).save(photos / "figure.png")
     (photos / "notes.jpg").write_text("not a picture")
     arguments = ["train", "cloth-diffusion", photos, "--synthetic", person.parents[1], "-o", tmp_path / "cloth"]
-    result = CliRunner().invoke(app, [*map(str, arguments), "--steps=2", "--batch-size=2"], catch_exceptions=False)
+    result = CliRunner().invoke(
+        app_for(["train"]), [*map(str, arguments), "--steps=2", "--batch-size=2"], catch_exceptions=False
+    )
 
     assert "notes.jpg is left out" in result.stderr
     assert len(list(tmp_path.glob("cloth.work/outfits/*.glb"))) == 1

@@ -1,7 +1,9 @@
 """Scans as scanners write them."""
 
 import io
+import json
 import os
+import struct
 import zipfile
 from pathlib import Path
 
@@ -48,6 +50,8 @@ def assert_red_over_blue(scan):
         ("x,y,z\n" + table(POINTS, between=",")).encode("utf-16"),
         ("//X;Y;Z\n3\n" + table(POINTS, between=";")).encode(),
         ("# größe in mm\n\n" + table(POINTS, between=", ") + "\n\n").encode("cp1252"),
+        ("id,Z,X,Y\n" + table(COLOURS[:, :1], POINTS[:, [2, 0, 1]], between=",")).encode(),
+        ("x y z note\n" + table(POINTS, end=" sleeve\n")).encode(),
         table(POINTS, between=";").replace(".", ",").encode(),
         table(POINTS, between="\t").replace(".", ",").encode(),
         ('"' + table(POINTS, between='","', end='"\n"')[:-1]).encode(),
@@ -128,9 +132,34 @@ def test_a_glb_with_vertex_colours(faces):
 
 
 def test_a_scan_is_told_from_a_photo(tmp_path):
-    for name, data in (("a.XYZ", b"1 2 3"), ("b.jpg", b"ply\n"), ("c.jpg", b"\xff\xd8\xff")):
+    for name, data in (("a.XYZ", b"1 2 3"), ("b.jpg", b"ply\n"), ("c.obj", b"\xff\xd8\xff")):
         (tmp_path / name).write_bytes(data)
     assert [is_scan(path) for path in sorted(tmp_path.iterdir())] == [True, True, False]
+
+
+def test_a_glb_cannot_make_the_server_open_a_file(tmp_path, monkeypatch):
+    monkeypatch.chdir(tmp_path)
+    Path("private.bin").write_bytes(POINTS.astype("<f4").tobytes())
+    for uri in ("private.bin", str(tmp_path / "private.bin"), (tmp_path / "private.bin").as_uri()):
+        with refused(BadInputError, "BAD_SCAN"):
+            read_scan(cloud_in_glb(3, uri=uri))
+    assert np.array_equal(read_scan(cloud_in_glb(3)).vertices.points, POINTS)
+
+
+def cloud_in_glb(count, copies=1, **buffer):
+    tree = {
+        "asset": {"version": "2.0"},
+        "scenes": [{"nodes": list(range(copies))}],
+        "nodes": [{"mesh": 0}] * copies,
+        "meshes": [{"primitives": [{"attributes": {"POSITION": 0}, "mode": 0}]}],
+        "accessors": [{"bufferView": 0, "componentType": 5126, "count": count, "type": "VEC3"}],
+        "bufferViews": [{"buffer": 0, "byteLength": 36}],
+        "buffers": [{"byteLength": 36, **buffer}],
+    }
+    text = json.dumps(tree).encode().ljust(4096)
+    chunks = struct.pack("<I4s", len(text), b"JSON") + text
+    chunks += b"" if buffer else struct.pack("<I4s", 36, b"BIN") + POINTS.astype("<f4").tobytes()
+    return struct.pack("<4sII", b"glTF", 2, 12 + len(chunks)) + chunks
 
 
 def zipped(**files):
@@ -147,11 +176,13 @@ def zipped(**files):
         (b" \n", "EMPTY_SCAN"),
         (b"Dear reader,\nthere are no points here.", "NOT_A_SCAN"),
         (b"1 2 3\n4 5\n", "BAD_SCAN"),
+        (b"x,y,z\nn/a,2,3\n4,5,6\n", "BAD_SCAN"),
         (f"{SQUARES}f 1 2 9\n".encode(), "BAD_SCAN"),
         (f"{SQUARES}f 1 2 x\n".encode(), "BAD_SCAN"),
         (write_ply(Ply(dict(zip("xyz", POINTS.T, strict=True))))[:-4], "BAD_PLY"),
         (b"ply\nformat ascii 1.0\nelement vertex 99000000\nproperty float x\nend_header\n", "SCAN_TOO_LARGE"),
         (trimesh.creation.box().export(file_type="glb")[:-30], "BAD_SCAN"),
+        (cloud_in_glb(1_000_000, copies=11), "SCAN_TOO_LARGE"),
         (zipped(a="1 2 3", b="1 2 3"), "NOT_A_SCAN"),
         (zipped(a="1 2 3")[:40], "BAD_SCAN"),
     ],

@@ -1,7 +1,10 @@
 import numpy as np
 import pytest
+import torch
 import trimesh
+from scipy.spatial.transform import Rotation
 
+from sartor.geometry import rotations
 from sartor.geometry.cutting import trim
 from sartor.geometry.mesh import face_normals, rim_edges, rim_loops, unique_edges, vertex_areas
 from sartor.geometry.remeshing import remesh
@@ -59,3 +62,14 @@ def test_unwrapping_keeps_one_scale_and_the_grain():
     assert uv.min() > 0 and uv.max() < 1
     assert scale.std() < 0.01 * abs(scale.mean())
     assert np.corrcoef(np.diff(uv[..., 1]).ravel(), np.diff(vertices[faces, 1]).ravel())[0, 1] < -0.99
+
+
+def test_rotations_agree_with_scipy_and_have_a_gradient_at_none():
+    vectors = np.random.default_rng(0).normal(size=(2, 50, 3)) * np.linspace(0, 1.5, 50)[:, None]
+    first, second = map(Rotation.from_rotvec, vectors)
+    turns = torch.from_numpy(vectors).requires_grad_()
+    product = rotations.product_as_vector(*rotations.quaternion_of(turns))
+    np.testing.assert_allclose(product.detach(), (first * second).as_rotvec(), atol=1e-9)
+    np.testing.assert_allclose(rotations.matrix_of(turns[0]).detach(), first.as_matrix(), atol=1e-9)
+    (slope,) = torch.autograd.grad(rotations.matrix_of(product)[0, 1, 0], turns)
+    np.testing.assert_allclose(slope[:, 0], [[0, 0, 1]] * 2, atol=1e-6)

@@ -6,12 +6,15 @@ from pathlib import Path
 import cv2
 import numpy as np
 import pytest
+from PIL import Image
 
+from harness import refused
+from photo_files import SAVED_AS, encode, turned
 from sartor.categories import CLOTH, Category
 from sartor.errors import BadInputError
-from sartor.formats.photo import Photo
+from sartor.formats.photo import Photo, read_photo
 from sartor.observation import BACKGROUND, Observation
-from sartor.options import ReconstructionOptions
+from sartor.options import Preset, ReconstructionOptions
 from sartor.settings import Settings
 from sartor_perception.dataset import LabelledPhotos
 from sartor_perception.network import OCCLUDER, SCENERY
@@ -23,7 +26,7 @@ NOSE, LEFT_SHOULDER, RIGHT_SHOULDER, LEFT_ANKLE = 0, 11, 12, 27
 @pytest.fixture(scope="module")
 def perceive():
     perceiver = Perceiver(Settings())
-    return lambda photo, **options: perceiver.perceive(photo, ReconstructionOptions(**options))
+    return lambda photo, **options: perceiver.perceive(photo, ReconstructionOptions(Preset.PREVIEW, **options))
 
 
 @pytest.fixture(scope="module")
@@ -87,7 +90,9 @@ def test_people_are_chosen_by_prominence(perceive, street):
     small_classes = cv2.resize(small_classes.astype(np.uint8), size, interpolation=cv2.INTER_NEAREST_EXACT)
     small_classes = np.pad(small_classes, (below, (0, 0)), constant_values=SCENERY)
     both = Photo(np.hstack([small_pixels, large.pixels]))
-    assert person_iou(perceive(both), np.hstack([np.full_like(small_classes, SCENERY), large_classes])) > 0.9
+    first, second = (seen := perceive(both)).people
+    assert second[2] <= size[0] <= first[0]
+    assert person_iou(seen, np.hstack([np.full_like(small_classes, SCENERY), large_classes])) > 0.9
     assert person_iou(perceive(both, person=1), np.hstack([small_classes, np.full_like(large_classes, SCENERY)])) > 0.88
     with pytest.raises(BadInputError, match="no person 7"):
         perceive(both, person=7)
@@ -101,8 +106,46 @@ def test_transparent_pixels_are_never_the_person(perceive, street):
     assert (observation.labels[under_labels(observation, np.roll(alpha, 2, axis=0) | alpha) == 0] == BACKGROUND).all()
 
 
+def test_a_cut_out_is_its_alpha_whatever_lies_under_it(perceive, street):
+    photo, classes = street[0]
+    alpha = 255 * cv2.dilate(
+        (classes != SCENERY).astype(np.uint8), np.ones((5, 5))
+    )  # not where the parser would draw it
+    noise = np.random.default_rng(0).integers(0, 256, photo.pixels.shape, dtype=np.uint8)
+    first, second = (
+        perceive(
+            read_photo(encode(Image.fromarray(np.dstack([np.where(alpha[..., None], photo.pixels, under), alpha]))))
+        )
+        for under in (photo.pixels, noise)
+    )
+    assert first.to_bytes() == second.to_bytes()
+    assert ((first.labels != BACKGROUND) == (under_labels(first, alpha) > 0)).mean() > 0.997
+
+
 def test_a_face_alone_is_refused(perceive, street):
     photo, _ = street[0]
     x, y = perceive(photo).keypoints[NOSE].astype(int)
-    with pytest.raises(BadInputError):
+    with refused(BadInputError, "FACE_ALONE"):
         perceive(Photo(cv2.resize(photo.pixels[y - 45 : y + 30, x - 35 : x + 35], None, fx=6, fy=6)))
+
+
+FILES = SAVED_AS | {
+    "on its side": lambda x: turned(x, 6),
+    "48 megapixels": lambda x: encode(x.resize((10 * x.width + 160, round(x.height * (10 + 160 / x.width)))), "JPEG"),
+    "grey": lambda x: encode(x.convert("L"), "JPEG"),
+}
+
+
+@pytest.fixture(scope="module")
+def clean(perceive, street):
+    return perceive(street[0][0])
+
+
+@pytest.mark.parametrize("kind", FILES)
+def test_a_photo_as_people_bring_it_is_seen_as_the_clean_one(perceive, street, clean, kind):
+    seen = perceive(read_photo(FILES[kind](Image.fromarray(street[0][0].pixels))))
+    zoom = clean.photo_size[0] / seen.photo_size[0]
+    assert seen.worn == clean.worn
+    assert np.abs(zoom * seen.body_keypoints - clean.body_keypoints)[:, :2].mean() < 3
+    labels = cv2.resize(seen.labels, clean.labels.shape[::-1], interpolation=cv2.INTER_NEAREST_EXACT)
+    assert (labels == clean.labels).mean() > 0.96

@@ -1,33 +1,21 @@
-import io
 import math
+import sys
 
 import numpy as np
 import pytest
 from PIL import ExifTags, Image, ImageCms
 
+from harness import refused
+from photo_files import HEIC, SAVED_AS, TURNS, encode, turned
 from sartor.errors import BadInputError
 from sartor.formats.photo import BACKDROP, read_photo
+from sartor.sample import sample_photo
 
 # Four flat quarters, so that any turn or mirror shows and lossy codecs change little.
 PIXELS = (
     np.array([[(200, 30, 30), (30, 200, 30)], [(30, 30, 200), (220, 220, 40)]], np.uint8).repeat(48, 0).repeat(32, 1)
 )
 UPRIGHT = Image.fromarray(PIXELS)
-STORED_AS = {
-    2: PIXELS[:, ::-1],
-    3: PIXELS[::-1, ::-1],
-    4: PIXELS[::-1],
-    5: PIXELS.swapaxes(0, 1),
-    6: np.rot90(PIXELS),
-    7: PIXELS[::-1, ::-1].swapaxes(0, 1),
-    8: np.rot90(PIXELS, -1),
-}
-
-
-def encode(image, kind="PNG", **options):
-    buffer = io.BytesIO()
-    image.save(buffer, kind, **options)
-    return buffer.getvalue()
 
 
 def assert_shows(photo, pixels):
@@ -37,18 +25,23 @@ def assert_shows(photo, pixels):
 
 
 @pytest.mark.parametrize("kind", ["JPEG", "TIFF"])
-@pytest.mark.parametrize("orientation", STORED_AS)
+@pytest.mark.parametrize("orientation", TURNS)
 def test_every_exif_orientation_is_turned_upright(orientation, kind):
-    exif = Image.Exif()
-    exif[ExifTags.Base.Orientation] = orientation
-    assert_shows(read_photo(encode(Image.fromarray(STORED_AS[orientation]), kind, exif=exif)), PIXELS)
+    assert_shows(read_photo(turned(UPRIGHT, orientation, kind)), PIXELS)
 
 
-@pytest.mark.parametrize(
-    ("mode", "kind"), [("RGB", "WEBP"), ("RGB", "AVIF"), ("RGBA", "PNG"), ("P", "PNG"), ("CMYK", "JPEG")]
-)
-def test_encodings_give_the_same_pixels(mode, kind):
-    photo = read_photo(encode(UPRIGHT.convert(mode, palette=Image.Palette.ADAPTIVE), kind))
+def test_heic_is_read_upright_or_names_its_extra(body, monkeypatch):
+    assert_shows(read_photo(HEIC.read_bytes()), np.array(sample_photo(body)))
+    with refused(BadInputError, "DAMAGED_PHOTO"):
+        read_photo(HEIC.read_bytes()[:-500])
+    monkeypatch.setitem(sys.modules, "pi_heif", None)
+    with pytest.raises(BadInputError, match=r"sartor\[heic\]"):
+        read_photo(HEIC.read_bytes())
+
+
+@pytest.mark.parametrize("kind", SAVED_AS)
+def test_encodings_give_the_same_pixels(kind):
+    photo = read_photo(SAVED_AS[kind](UPRIGHT))
     assert_shows(photo, PIXELS)
     assert photo.alpha is None
 

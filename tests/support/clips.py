@@ -12,7 +12,7 @@ def _chain(*links):
     return _joint(*links[0], *([_chain(*links[1:])] if links[1:] else []))
 
 
-def stride(frames=13, seconds=0.6):
+def stride(frames=13, seconds=0.6, strides=1):
     sides = (("Left", 1), ("Right", -1))
     legs = [
         _chain((f"{x}UpLeg", (9 * s, -5, 0)), (f"{x}Leg", (0, -42, 0)), (f"{x}Foot", (0, -42, 0))) for x, s in sides
@@ -25,7 +25,7 @@ def stride(frames=13, seconds=0.6):
     skeleton = f"ROOT Hips {{ OFFSET 0 0 0 CHANNELS 3 Xposition Yposition Zposition {' '.join(legs)} {trunk} }}"
     names = [words.split()[0] for words in skeleton.split("JOINT ")[1:]]
     rows = []
-    for phase in np.linspace(0, 1, frames):
+    for phase in np.linspace(0, strides, frames):
         swing = 38 * np.sin(np.pi * (phase - 0.5))
         turns = {
             "LeftUpLeg": (swing, 0),

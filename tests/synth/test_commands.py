@@ -12,7 +12,7 @@ from sartor.formats.glb_reader import read_glb
 from sartor.formats.ply import Ply, write_ply
 from sartor.layered_scan import LayeredScan
 from sartor.synth.sets import subject_files
-from sartor_cli.main import app
+from sartor_cli.commands import app_for
 
 
 @pytest.fixture(autouse=True)
@@ -22,7 +22,7 @@ def _in_own_folder(tmp_path, monkeypatch):
 
 
 def run(line):
-    return CliRunner().invoke(app, line.split(), catch_exceptions=False)
+    return CliRunner().invoke(app_for(line.split()), line.split(), catch_exceptions=False)
 
 
 @pytest.fixture(scope="module")

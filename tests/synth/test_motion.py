@@ -1,9 +1,11 @@
 import os
+import re
 from pathlib import Path
 
 import numpy as np
 import pytest
 import torch
+from scipy.spatial.transform import Rotation
 
 from harness import refused
 from sartor.body import pose, rig
@@ -69,6 +71,61 @@ def test_limbs_point_where_the_clips_do(body):
     assert places[0, JOINT["left_foot"], 1] == pytest.approx(joints[JOINT["left_foot"], 1], abs=1e-3)
 
 
+BENT = {"at": (5, 0, 80), "Hips": (10, 20, 30), "LeftArm": (-60, 10, -40), "LeftLeg": (0, 50, 0), "Head": (0, 15, 25)}
+PARTS = ("Shoulder", "Arm", "ForeArm", "Hand", "UpLeg", "Leg", "Foot")
+
+
+def assert_same_motion(body, data):
+    found, expected = (retarget(read_bvh(x), body.joint_basis[0]) for x in (data, clip({}, BENT)))
+    np.testing.assert_allclose(found.rotations, expected.rotations, atol=1e-4)
+    np.testing.assert_allclose(found.translation, expected.translation, atol=1e-4)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "parts"),
+    [
+        ("mixamorig:{Side}{part}", " ".join(PARTS)),
+        ("{part}_{s}", "clavicle upperarm lowerarm hand thigh calf foot"),
+        ("{part}.{S}", "shoulder upper_arm forearm hand thigh shin foot"),
+        ("{s}{part}", "Collar Shldr ForeArm Hand Thigh Shin Foot"),
+        ("Bip01 {S} {part}", "Clavicle UpperArm Forearm Hand Thigh Calf Foot"),
+        ("{Side}{part}", "Collar Shoulder Elbow Wrist Hip Knee Ankle"),
+        ("J_Bip_{S}_{part}", "Shoulder UpperArm LowerArm Hand UpperLeg LowerLeg Foot"),
+        ("{s}{part}", "clavicle humerus radius wrist femur tibia foot"),
+    ],
+    ids=["mixamo", "unreal", "rigify", "poser", "biped", "biovision and smpl", "vrm", "acclaim"],
+)
+def test_the_common_joint_names(body, pattern, parts):
+    def renamed(found):
+        part = parts.split()[PARTS.index(found[2])]
+        return pattern.format(Side=found[1], S=found[1][0], s=found[1][0].lower(), part=part)
+
+    assert_same_motion(body, re.sub(r"(Left|Right)(\w+)", renamed, clip({}, BENT).decode()).encode())
+
+
+@pytest.mark.parametrize(
+    ("order", "unit", "turn"), [("XYZ", 0.01, (0, 0, 0)), ("ZYX", 10, (90, 0, 0)), ("YXZ", 1 / 2.54, (90, 0, 90))]
+)
+def test_any_rotation_order_unit_and_up_axis(body, order, unit, turn):
+    turn = Rotation.from_euler("xyz", turn, degrees=True)
+    frame = {
+        name: (turn * Rotation.from_euler("ZXY", angles, degrees=True) * turn.inv()).as_euler(order, degrees=True)
+        for name, angles in BENT.items()
+    }
+    text = clip({}, frame | {"at": unit * turn.apply(BENT["at"])}).decode()
+    text = text.replace("Zrotation Xrotation Yrotation", " ".join(f"{axis}rotation" for axis in order))
+    text = re.sub(
+        r"(?<=OFFSET )\S+ \S+ \S+", lambda x: " ".join(map(str, unit * turn.apply(np.array(x[0].split(), float)))), text
+    )
+    assert_same_motion(body, text.replace("\n", "\r\n").encode("utf-8-sig"))
+
+
+def test_the_frame_rate_is_the_files_and_too_many_frames_are_refused_before_they_are_read():
+    assert read_bvh(clip({}).replace(b"0.04", b".0083333")).frame_time == pytest.approx(1 / 120, rel=1e-4)
+    with refused(BadInputError, "MOTION_TOO_LONG"):
+        read_bvh(clip({}).replace(b"Frames: 1", b"Frames: 15001"))
+
+
 def test_anatomical_angles_invert_the_pose():
     angles = random_stance(np.random.default_rng(3)).angles.astype(np.float32)
     angles[0, 1] = 2.0
@@ -91,7 +148,8 @@ def test_clips_give_a_share_of_the_stances(body):
         (b"0 -40 0", b"0 nan 0", "finite"),
         (b"0 -40 0", b"0 0 0", "no length"),
         (b"Xposition", b"Xscale", "unknown channel"),
-        (b"LeftForeArm", b"Wing", "leftforearm"),
+        (b"LeftForeArm", b"Wing", "left forearm"),
+        (b"0 -40 0", b"0 40 0", "does not stand"),
         (b"}\nMOTION", b"MOTION", "where a joint should"),
     ],
 )

@@ -22,7 +22,6 @@ def view(
     browser: Annotated[bool, typer.Option(help="Open the page in the default browser.")] = True,
     server: terminal.ServerOption = None,
 ) -> None:
-    """Look at outfits and layered scans in the browser, reconstruct photos and try garments on, until stopped."""
     from sartor_cli.viewer.gallery import Gallery
     from sartor_cli.viewer.server import Viewer
 

@@ -3,6 +3,7 @@
 import base64
 import hashlib
 import io
+import logging
 import os
 import tarfile
 import urllib.request
@@ -31,6 +32,7 @@ def fetch_three(cache: Path) -> dict[str, Path]:
     files = {name: cache / f"three-{VERSION}" / name for name in FILES}
     if all(path.exists() for path in files.values()):
         return files
+    logging.getLogger(__name__).warning("Downloading three.js into %s", cache)
     url = f"{os.environ.get('NPM_CONFIG_REGISTRY', NPM).rstrip('/')}/three/-/three-{VERSION}.tgz"
     try:
         with urllib.request.urlopen(url, timeout=60) as response:

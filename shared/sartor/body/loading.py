@@ -1,6 +1,7 @@
 """Loads the body model, from a cache that its first use fills."""
 
 import hashlib
+import logging
 from functools import cache
 from pathlib import Path
 
@@ -12,6 +13,8 @@ from sartor.body.model import ANNY, SMPLH, BodyModel
 from sartor.errors import MissingModelError
 
 VERSION = 1  # of the cached files: renumber whenever the distillation changes
+
+logger = logging.getLogger(__name__)
 
 
 def load_body(cache_folder: Path, smplh_model: Path | None = None) -> BodyModel:
@@ -37,6 +40,7 @@ def _load(path: Path, smplh_model: Path | None) -> BodyModel:
         path.parent.mkdir(parents=True, exist_ok=True)
         with FileLock(path.with_suffix(".lock")):
             if not path.exists():
+                logger.warning("Preparing the body model, once. It takes a minute or two.")
                 body = _distilled(smplh_model)
                 arrays = {name: np.ascontiguousarray(x) for name, x in vars(body).items() if name != "source"}
                 path.with_suffix(".part").write_bytes(safetensors.numpy.save(arrays))  # `save_file` ignores the umask

@@ -3,12 +3,12 @@
 from functools import cache
 
 import numpy as np
-import roma
 import torch
 from jaxtyping import Float
 from torch import Tensor
 
 from sartor.body.rig import BODY_JOINTS, JOINT, JOINT_NAMES, opposite
+from sartor.geometry.rotations import product_as_vector, quaternion_of
 
 # For the left side and the middle, in degrees: (usual, spread, lowest, highest) of bend, twist and lift.
 # Bend is forwards for the trunk and arms and backwards for the legs; lift is away from the body.
@@ -83,8 +83,8 @@ def rotations(angles: Float[Tensor, "*B A 3"], grips: Float[Tensor, "*B 2"] | No
         fingers = fingers + grips.repeat_interleave(len(fingers) // 2, -1)[..., None] * gripping
     turns = torch.cat([angles, fingers.expand(*angles.shape[:-2], -1, -1)], -2)[..., None] * axes
     swing, twist = turns[..., 0, :] + turns[..., 2, :], turns[..., 1, :]
-    swing, twist = roma.rotvec_to_unitquat(torch.stack([swing, twist]))
+    swing, twist = quaternion_of(torch.stack([swing, twist]))
     # The hips' twist is the heading, which turns the lean with it. Elsewhere the twist is about the bone.
     first = torch.cat([twist[..., :1, :], swing[..., 1:, :]], -2)
     second = torch.cat([swing[..., :1, :], twist[..., 1:, :]], -2)
-    return roma.unitquat_to_rotvec(roma.quat_product(first, second))
+    return product_as_vector(first, second)

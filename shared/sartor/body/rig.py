@@ -3,12 +3,12 @@
 from functools import cache
 
 import numpy as np
-import roma
 import torch
 from jaxtyping import Float, Int
 from torch import Tensor
 
 from sartor.geometry.kernels import row_sums
+from sartor.geometry.rotations import matrix_of
 
 SIDES = ("left", "right")  # the figure's own: left is +X
 FINGERS = ("thumb", "index", "middle", "ring", "little")
@@ -77,7 +77,7 @@ def skinning_transforms(
     joints: Float[Tensor, "*B J 3"], rotations: Float[Tensor, "*B J 3"], translation: Float[Tensor, "*B 3"]
 ) -> Float[Tensor, "*B J 3 4"]:
     """Rest to posed, for each joint, from rotation vectors relative to the parent."""
-    turn = roma.rotvec_to_rotmat(rotations)
+    turn = matrix_of(rotations)
     about_joint = torch.cat([turn, joints[..., None] - turn @ joints[..., None]], -1)
     identity = torch.eye(4).to(turn).expand(*turn.shape[:-2], 4, 4)
     chain = torch.cat([torch.cat([about_joint, identity[..., 3:, :]], -2), identity[..., :1, :, :]], -3)

@@ -4,7 +4,6 @@ import io
 import json
 import struct
 from dataclasses import replace
-from importlib.metadata import version
 from typing import Any
 
 import numpy as np
@@ -12,6 +11,7 @@ from jaxtyping import Float, UInt8
 from PIL import Image
 from scipy.spatial.transform import Rotation
 
+from sartor import __version__
 from sartor.body import rig
 from sartor.categories import Category
 from sartor.geometry.mesh import Points, vertex_normals
@@ -57,7 +57,7 @@ class _Document:
     def to_bytes(self, nodes: list[int], extras: dict[str, Any]) -> bytes:
         """`nodes` are the scene's roots beside the skeleton's."""
         self.tree["scene"] = self.add("scenes", nodes=[0, *nodes])
-        self.tree["asset"] = {"version": "2.0", "generator": f"Sartor {version('sartor')}", "extras": extras}
+        self.tree["asset"] = {"version": "2.0", "generator": f"Sartor {__version__}", "extras": extras}
         text = json.dumps(self.tree | {"buffers": [{"byteLength": len(self._binary)}]}, allow_nan=False).encode()
         text += b" " * (-len(text) % 4)
         chunks = struct.pack("<I4s", len(text), b"JSON") + text + struct.pack("<I4s", len(self._binary), b"BIN")

@@ -20,6 +20,7 @@ from sartor.rendering.camera import Camera
 DTYPES = {number: name for name, number in COMPONENT_TYPES.items()} | {5123: "uint16"}
 WIDTHS = {name: width for width, name in SHAPES.items()}
 LARGEST = 10.0  # metres
+MOST_VERTICES, MOST_TEXELS = 500_000, 4096**2  # of a layer
 CATEGORIES = {category.label: category for category in Category}
 
 
@@ -33,6 +34,8 @@ def read_glb(data: bytes) -> Outfit:
         LookupError,
         TypeError,
         AttributeError,
+        ArithmeticError,
+        RecursionError,
         OSError,
         struct.error,
         Image.DecompressionBombError,
@@ -75,6 +78,8 @@ class _Document:
         joints = -self._rows(skin["inverseBindMatrices"]).reshape(len(bones), 16)[:, 12:15]
         rotations = Rotation.from_quat([bone["rotation"] for bone in bones]).as_rotvec()
         meshes = [node for node in nodes if "mesh" in node]
+        if len(meshes) > len(Category):
+            raise _refusal("it has more layers than there are categories")
         layers = tuple(self._layer(node, about) for node, about in zip(meshes, extras["layers"], strict=True))
         if layers[0].category is not Category.BODY:
             raise _refusal("its first layer is not the body")
@@ -119,7 +124,10 @@ class _Document:
         if not (slot := self.tree["materials"][material]["pbrMetallicRoughness"].get("baseColorTexture")):
             return None
         image = self.tree["images"][self.tree["textures"][slot["index"]]["source"]]
-        return np.array(Image.open(io.BytesIO(self._view(image["bufferView"])), formats=("JPEG", "PNG")).convert("RGB"))
+        texture = Image.open(io.BytesIO(self._view(image["bufferView"])), formats=("JPEG", "PNG"))
+        if texture.width * texture.height > MOST_TEXELS:
+            raise _refusal(f"a texture has over {MOST_TEXELS:,} pixels")
+        return np.array(texture.convert("RGB"))
 
     def _camera(self, node: dict[str, Any], width: int, height: int) -> Camera:
         to_world = np.eye(4)
@@ -134,6 +142,8 @@ class _Document:
     def _rows(self, number: int) -> np.ndarray:
         accessor = self.tree["accessors"][number]
         kind, shape = np.dtype(DTYPES[accessor["componentType"]]), (accessor["count"], WIDTHS[accessor["type"]])
+        if shape[0] > MOST_VERTICES * (6 if accessor["type"] == "SCALAR" else 1):
+            raise _refusal(f"a layer has over {MOST_VERTICES:,} vertices or {2 * MOST_VERTICES:,} triangles")
         stride = self.tree["bufferViews"][accessor["bufferView"]].get("byteStride", kind.itemsize * shape[1])
         view, offset = self._view(accessor["bufferView"]), accessor.get("byteOffset", 0)
         rows: np.ndarray = np.ndarray(shape, kind, view, offset, (stride, kind.itemsize)).copy()

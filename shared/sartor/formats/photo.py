@@ -9,8 +9,10 @@ from jaxtyping import UInt8
 from PIL import ExifTags, Image, ImageCms, ImageOps, UnidentifiedImageError
 
 from sartor.errors import BadInputError
+from sartor.inputs import PHOTO_START
 
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")  # others, such as EPS, would start a program
+HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypmif1")
 MAX_PIXELS = 64_000_000
 BACKDROP = (255, 255, 255)  # takes the place of transparent pixels
 FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
@@ -39,9 +41,10 @@ def read_photo(data: bytes) -> Photo:
 def _decode(data: bytes) -> Image.Image:
     if not data:
         raise BadInputError("EMPTY_PHOTO", "the file is empty")
+    formats = (*FORMATS, _heif()) if data[4:12] in HEIC_BRANDS and b"avif" not in data[:32] else FORMATS
     too_large = BadInputError("PHOTO_TOO_LARGE", f"the photo has more than {MAX_PIXELS // 10**6} megapixels")
     try:
-        image = Image.open(io.BytesIO(data), formats=FORMATS)
+        image = Image.open(io.BytesIO(data), formats=formats)
         if image.width * image.height > MAX_PIXELS:
             raise too_large
         image.load()
@@ -49,10 +52,23 @@ def _decode(data: bytes) -> Image.Image:
     except Image.DecompressionBombError as error:
         raise too_large from error
     except UnidentifiedImageError as error:
-        raise BadInputError("NOT_AN_IMAGE", f"the file is not an image in one of {', '.join(FORMATS)}") from error
-    except (OSError, SyntaxError, ValueError) as error:  # Pillow's decoders raise all three
+        if PHOTO_START.match(data):
+            raise BadInputError("DAMAGED_PHOTO", "the image's header is truncated or damaged") from error
+        message = f"the file is not an image in one of {', '.join(FORMATS)} or HEIC"
+        raise BadInputError("NOT_AN_IMAGE", message) from error
+    except (OSError, SyntaxError, ValueError, EOFError, RuntimeError) as error:  # the decoders raise them all
         raise BadInputError("DAMAGED_PHOTO", f"the image is truncated or damaged: {error}") from error
     return image
+
+
+def _heif() -> str:
+    try:
+        import pi_heif
+    except ImportError:
+        message = "the photo is HEIC: save it as JPEG, or install `sartor[heic]` where the services run"
+        raise BadInputError("HEIC_NOT_INSTALLED", message) from None
+    pi_heif.register_heif_opener(thumbnails=False, depth_images=False, aux_images=False)
+    return "HEIF"
 
 
 def _to_srgb(image: Image.Image) -> Image.Image:
@@ -60,7 +76,7 @@ def _to_srgb(image: Image.Image) -> Image.Image:
     if image.mode.startswith("I;16"):  # Pillow's own conversion clips at 255
         image = Image.fromarray((np.asarray(image) >> 8).astype(np.uint8))
     if not profile:
-        return image.convert("RGB")
+        return image if image.mode == "RGB" else image.convert("RGB")
     opaque = image.convert({"CMYK": "CMYK", "L": "L", "LA": "L"}.get(image.mode, "RGB"))
     try:
         transform = ImageCms.buildTransform(io.BytesIO(profile), ImageCms.createProfile("sRGB"), opaque.mode, "RGB")

@@ -1,6 +1,7 @@
 """Reads a scan as scanners write it. The format is told from the content, and no other file is ever opened."""
 
 import io
+import json
 import re
 import zipfile
 import zlib
@@ -13,6 +14,7 @@ import numpy as np
 
 from sartor.errors import BadInputError
 from sartor.formats.obj import read_obj
+from sartor.formats.photo import MAX_PIXELS
 from sartor.formats.ply import read_ply
 from sartor.formats.xyz import read_xyz
 from sartor.scan import Cloud, Decal, Scan
@@ -76,16 +78,25 @@ def _from_zip(data: bytes) -> Scan:
         raise BadInputError("BAD_SCAN", f"The ZIP cannot be read: {error}.") from None
 
 
+def _declared_points(tree: dict[str, Any]) -> int:
+    """A small file can place one mesh many times, or declare arrays that it does not hold."""
+    counts = [accessor["count"] for accessor in tree.get("accessors", [])]
+    meshes = [sum(counts[x["attributes"]["POSITION"]] for x in mesh["primitives"]) for mesh in tree.get("meshes", [])]
+    return max(sum(meshes[node["mesh"]] for node in tree.get("nodes", []) if "mesh" in node), sum(counts) // 12)
+
+
 def _from_glb(data: bytes) -> Scan:
     """Every mesh and cloud of the scene, where its node puts it."""
     import trimesh  # slow to import
 
-    if re.search(
-        rb"KHR_draco_mesh_compression|_meshopt_compression", data[: 20 + int.from_bytes(data[12:16], "little")]
-    ):
+    text = data[20 : 20 + int.from_bytes(data[12:16], "little")]
+    if re.search(rb"KHR_draco_mesh_compression|_meshopt_compression", text):
         raise BadInputError("BAD_SCAN", "The GLB's meshes are compressed. Export it without Draco or meshopt.")
     try:
+        _check_count(_declared_points(json.loads(text)))
         parts = trimesh.load_scene(io.BytesIO(data), "glb", process=False).dump()
+    except BadInputError:
+        raise
     except Exception as error:  # trimesh raises whatever its parser meets
         raise BadInputError("BAD_SCAN", f"This is not a valid GLB file ({type(error).__name__}: {error}).") from None
     points, colours, faces, decals = [np.empty((0, 3))], [], [np.empty((0, 3), np.int64)], []
@@ -99,6 +110,8 @@ def _from_glb(data: bytes) -> Scan:
             and visual.uv is not None
             and (image := getattr(visual.material, "baseColorTexture", None))
         ):
+            if image.width * image.height > MAX_PIXELS:
+                raise BadInputError("SCAN_TOO_LARGE", f"A texture has over {MAX_PIXELS // 10**6} megapixels.")
             numbers, uv = sum(map(len, faces)) + np.arange(len(own)), visual.uv[own] * (1, -1) + (0, 1)
             with suppress(OSError):  # a damaged texture is left out, as an OBJ's is
                 decals.append(Decal(numbers, uv, np.asarray(image.convert("RGB"))))

@@ -3,8 +3,6 @@
 from dataclasses import dataclass
 
 import numpy as np
-import roma
-import torch
 from jaxtyping import Float
 from scipy.spatial import KDTree
 from scipy.spatial.transform import Rotation
@@ -46,9 +44,10 @@ def alignment(source: Mesh, target: Mesh) -> Similarity:
 
 
 def _procrustes(source: Points, target: Points) -> Similarity:
-    pair = (torch.tensor(points, dtype=torch.float64) for points in (source, target))
-    turn, shift, scale = roma.rigid_points_registration(*pair, compute_scaling=True)
-    return Similarity((scale * turn).numpy(), shift.numpy())
+    moving, fixed = source - source.mean(0), target - target.mean(0)
+    turn = Rotation.align_vectors(fixed, moving)[0].as_matrix()
+    linear = turn * (fixed * (moving @ turn.T)).sum() / np.square(moving).sum()
+    return Similarity(linear, target.mean(0) - linear @ source.mean(0))
 
 
 def _closest_points(fit: Similarity, moving: Points, fixed: Points, steps: int) -> tuple[Similarity, float]:

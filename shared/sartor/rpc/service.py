@@ -7,6 +7,7 @@ from typing import ClassVar
 
 import grpc
 
+from sartor.errors import MisconfiguredError
 from sartor.settings import Settings
 
 ORCHESTRATOR = "orchestrator"
@@ -40,5 +41,8 @@ class Service(ABC):
 
 
 def load_service(name: str) -> type[Service]:
-    service: type[Service] = entry_points(group="sartor.services")[name].load()
+    if name not in (installed := entry_points(group="sartor.services")).names:
+        message = "The services are not installed here: name a server with --server, or install the whole of Sartor."
+        raise MisconfiguredError("SERVICES_NOT_INSTALLED", message)
+    service: type[Service] = installed[name].load()
     return service

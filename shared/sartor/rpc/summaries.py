@@ -1,11 +1,13 @@
 """What the API says of an outfit."""
 
+from collections.abc import Sequence
+
 from sartor.outfit import Outfit
 from sartor.rpc.messages import category_to_message
 from sartor.v1 import types_pb2
 
 
-def summary_of(outfit: Outfit, glb: bytes, animation_s: float = 0.0) -> bytes:
+def summary_of(outfit: Outfit, glb: bytes, animation_s: float = 0.0, people: Sequence[types_pb2.Person] = ()) -> bytes:
     """A serialised `Outfit` message."""
     layers = [
         types_pb2.Layer(
@@ -18,6 +20,7 @@ def summary_of(outfit: Outfit, glb: bytes, animation_s: float = 0.0) -> bytes:
         for x in outfit.layers
     ]
     summary = types_pb2.Outfit(height_m=outfit.height_m, layers=layers, size_bytes=len(glb), animation_s=animation_s)
+    summary.people.extend(people)
     summary.height_source = height_source_of(outfit)
     return summary.SerializeToString()
 

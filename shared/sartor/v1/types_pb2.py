@@ -27,7 +27,7 @@ from google.api import resource_pb2 as google_dot_api_dot_resource__pb2
 from google.protobuf import timestamp_pb2 as google_dot_protobuf_dot_timestamp__pb2
 
 
-DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sartor/v1/types.proto\x12\tsartor.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x01\n\x15ReconstructionOptions\x12!\n\x06preset\x18\x01 \x01(\x0e\x32\x11.sartor.v1.Preset\x12\x15\n\x08height_m\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12!\n\x04only\x18\x03 \x03(\x0e\x32\x13.sartor.v1.Category\x12\x0e\n\x06person\x18\x04 \x01(\x05\x12\x0c\n\x04seed\x18\x05 \x01(\x05\x12%\n\x08geometry\x18\x06 \x01(\x0e\x32\x13.sartor.v1.GeometryB\x0b\n\t_height_m\"\xbd\x02\n\x06Outfit\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe2\x41\x01\x08\x12\x35\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x04\xe2\x41\x01\x03\x12\x16\n\x08height_m\x18\x03 \x01(\x01\x42\x04\xe2\x41\x01\x03\x12&\n\x06layers\x18\x04 \x03(\x0b\x32\x10.sartor.v1.LayerB\x04\xe2\x41\x01\x03\x12\x18\n\nsize_bytes\x18\x05 \x01(\x03\x42\x04\xe2\x41\x01\x03\x12\x17\n\thas_sheet\x18\x06 \x01(\x08\x42\x04\xe2\x41\x01\x03\x12\x34\n\rheight_source\x18\x07 \x01(\x0e\x32\x17.sartor.v1.HeightSourceB\x04\xe2\x41\x01\x03\x12\x19\n\x0b\x61nimation_s\x18\x08 \x01(\x01\x42\x04\xe2\x41\x01\x03:$\xea\x41!\n\rsartor/Outfit\x12\x10outfits/{outfit}\"z\n\x05Layer\x12%\n\x08\x63\x61tegory\x18\x01 \x01(\x0e\x32\x13.sartor.v1.Category\x12\r\n\x05style\x18\x02 \x01(\t\x12\x16\n\x0etriangle_count\x18\x03 \x01(\x05\x12\x12\n\nseen_share\x18\x04 \x01(\x01\x12\x0f\n\x07guessed\x18\x05 \x01(\x08\"\xd2\x01\n\x04Scan\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe2\x41\x01\x08\x12\x35\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x04\xe2\x41\x01\x03\x12\x18\n\nsize_bytes\x18\x03 \x01(\x03\x42\x04\xe2\x41\x01\x03\x12\x19\n\x0bpoint_count\x18\x04 \x01(\x03\x42\x04\xe2\x41\x01\x03\x12*\n\x06layers\x18\x05 \x03(\x0b\x32\x14.sartor.v1.ScanLayerB\x04\xe2\x41\x01\x03:\x1e\xea\x41\x1b\n\x0bsartor/Scan\x12\x0cscans/{scan}\"z\n\tScanLayer\x12%\n\x08\x63\x61tegory\x18\x01 \x01(\x0e\x32\x13.sartor.v1.Category\x12\r\n\x05style\x18\x02 \x01(\t\x12\x1b\n\x13visible_point_count\x18\x03 \x01(\x03\x12\x1a\n\x12hidden_point_count\x18\x04 \x01(\x03\"]\n\x04Wear\x12&\n\x06outfit\x18\x01 \x01(\tB\x16\xe2\x41\x01\x02\xfa\x41\x0f\n\rsartor/Outfit\x12-\n\ncategories\x18\x02 \x03(\x0e\x32\x13.sartor.v1.CategoryB\x04\xe2\x41\x01\x01\"\xb3\x01\n\x03\x46it\x12\x10\n\x08height_m\x18\x01 \x01(\x01\x12.\n\rheight_source\x18\x02 \x01(\x0e\x32\x17.sartor.v1.HeightSource\x12\x0f\n\x07\x63hest_m\x18\x03 \x01(\x01\x12\x0f\n\x07waist_m\x18\x04 \x01(\x01\x12\r\n\x05hip_m\x18\x05 \x01(\x01\x12\x10\n\x08inseam_m\x18\x06 \x01(\x01\x12\'\n\x08garments\x18\x07 \x03(\x0b\x32\x15.sartor.v1.GarmentFit\"\xf3\x01\n\nGarmentFit\x12%\n\x08\x63\x61tegory\x18\x01 \x01(\x0e\x32\x13.sartor.v1.Category\x12\x10\n\x08length_m\x18\x02 \x01(\x01\x12\x19\n\x0c\x63hest_ease_m\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x0cwaist_ease_m\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x17\n\nhip_ease_m\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x1a\n\rinseam_ease_m\x18\x06 \x01(\x01H\x03\x88\x01\x01\x42\x0f\n\r_chest_ease_mB\x0f\n\r_waist_ease_mB\r\n\x0b_hip_ease_mB\x10\n\x0e_inseam_ease_m\"d\n\rRenderOptions\x12\x13\n\x0byaw_degrees\x18\x01 \x01(\x01\x12\x11\n\theight_px\x18\x02 \x01(\x05\x12\x18\n\x10turntable_frames\x18\x03 \x01(\x05\x12\x11\n\trest_pose\x18\x04 \x01(\x08*\xd6\x01\n\x08\x43\x61tegory\x12\x18\n\x14\x43\x41TEGORY_UNSPECIFIED\x10\x00\x12\x11\n\rCATEGORY_BODY\x10\x01\x12\x11\n\rCATEGORY_HAIR\x10\x02\x12\x10\n\x0c\x43\x41TEGORY_TOP\x10\x03\x12\x12\n\x0e\x43\x41TEGORY_OUTER\x10\x04\x12\x12\n\x0e\x43\x41TEGORY_PANTS\x10\x05\x12\x12\n\x0e\x43\x41TEGORY_SKIRT\x10\x06\x12\x12\n\x0e\x43\x41TEGORY_DRESS\x10\x07\x12\x12\n\x0e\x43\x41TEGORY_SHOES\x10\x08\x12\x14\n\x10\x43\x41TEGORY_HOSIERY\x10\t*[\n\x06Preset\x12\x16\n\x12PRESET_UNSPECIFIED\x10\x00\x12\x12\n\x0ePRESET_PREVIEW\x10\x01\x12\x13\n\x0fPRESET_STANDARD\x10\x02\x12\x10\n\x0cPRESET_PAPER\x10\x03*O\n\x08Geometry\x12\x18\n\x14GEOMETRY_UNSPECIFIED\x10\x00\x12\x15\n\x11GEOMETRY_TEMPLATE\x10\x01\x12\x12\n\x0eGEOMETRY_DMTET\x10\x02*}\n\x0cHeightSource\x12\x1d\n\x19HEIGHT_SOURCE_UNSPECIFIED\x10\x00\x12\x19\n\x15HEIGHT_SOURCE_GUESSED\x10\x01\x12\x17\n\x13HEIGHT_SOURCE_GIVEN\x10\x02\x12\x1a\n\x16HEIGHT_SOURCE_MEASURED\x10\x03*_\n\rGarmentFormat\x12\x1e\n\x1aGARMENT_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12GARMENT_FORMAT_GLB\x10\x01\x12\x16\n\x12GARMENT_FORMAT_OBJ\x10\x02\x62\x06proto3')
+DESCRIPTOR = _descriptor_pool.Default().AddSerializedFile(b'\n\x15sartor/v1/types.proto\x12\tsartor.v1\x1a\x1fgoogle/api/field_behavior.proto\x1a\x19google/api/resource.proto\x1a\x1fgoogle/protobuf/timestamp.proto\"\xc6\x01\n\x15ReconstructionOptions\x12!\n\x06preset\x18\x01 \x01(\x0e\x32\x11.sartor.v1.Preset\x12\x15\n\x08height_m\x18\x02 \x01(\x01H\x00\x88\x01\x01\x12!\n\x04only\x18\x03 \x03(\x0e\x32\x13.sartor.v1.Category\x12\x0e\n\x06person\x18\x04 \x01(\x05\x12\x0c\n\x04seed\x18\x05 \x01(\x05\x12%\n\x08geometry\x18\x06 \x01(\x0e\x32\x13.sartor.v1.GeometryB\x0b\n\t_height_m\"\xe6\x02\n\x06Outfit\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe2\x41\x01\x08\x12\x35\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x04\xe2\x41\x01\x03\x12\x16\n\x08height_m\x18\x03 \x01(\x01\x42\x04\xe2\x41\x01\x03\x12&\n\x06layers\x18\x04 \x03(\x0b\x32\x10.sartor.v1.LayerB\x04\xe2\x41\x01\x03\x12\x18\n\nsize_bytes\x18\x05 \x01(\x03\x42\x04\xe2\x41\x01\x03\x12\x17\n\thas_sheet\x18\x06 \x01(\x08\x42\x04\xe2\x41\x01\x03\x12\x34\n\rheight_source\x18\x07 \x01(\x0e\x32\x17.sartor.v1.HeightSourceB\x04\xe2\x41\x01\x03\x12\x19\n\x0b\x61nimation_s\x18\x08 \x01(\x01\x42\x04\xe2\x41\x01\x03\x12\'\n\x06people\x18\t \x03(\x0b\x32\x11.sartor.v1.PersonB\x04\xe2\x41\x01\x03:$\xea\x41!\n\rsartor/Outfit\x12\x10outfits/{outfit}\"R\n\x06Person\x12\x0c\n\x04left\x18\x01 \x01(\x05\x12\x0b\n\x03top\x18\x02 \x01(\x05\x12\r\n\x05right\x18\x03 \x01(\x05\x12\x0e\n\x06\x62ottom\x18\x04 \x01(\x05\x12\x0e\n\x06\x63hosen\x18\x05 \x01(\x08\"z\n\x05Layer\x12%\n\x08\x63\x61tegory\x18\x01 \x01(\x0e\x32\x13.sartor.v1.Category\x12\r\n\x05style\x18\x02 \x01(\t\x12\x16\n\x0etriangle_count\x18\x03 \x01(\x05\x12\x12\n\nseen_share\x18\x04 \x01(\x01\x12\x0f\n\x07guessed\x18\x05 \x01(\x08\"\xd2\x01\n\x04Scan\x12\x12\n\x04name\x18\x01 \x01(\tB\x04\xe2\x41\x01\x08\x12\x35\n\x0b\x63reate_time\x18\x02 \x01(\x0b\x32\x1a.google.protobuf.TimestampB\x04\xe2\x41\x01\x03\x12\x18\n\nsize_bytes\x18\x03 \x01(\x03\x42\x04\xe2\x41\x01\x03\x12\x19\n\x0bpoint_count\x18\x04 \x01(\x03\x42\x04\xe2\x41\x01\x03\x12*\n\x06layers\x18\x05 \x03(\x0b\x32\x14.sartor.v1.ScanLayerB\x04\xe2\x41\x01\x03:\x1e\xea\x41\x1b\n\x0bsartor/Scan\x12\x0cscans/{scan}\"z\n\tScanLayer\x12%\n\x08\x63\x61tegory\x18\x01 \x01(\x0e\x32\x13.sartor.v1.Category\x12\r\n\x05style\x18\x02 \x01(\t\x12\x1b\n\x13visible_point_count\x18\x03 \x01(\x03\x12\x1a\n\x12hidden_point_count\x18\x04 \x01(\x03\"]\n\x04Wear\x12&\n\x06outfit\x18\x01 \x01(\tB\x16\xe2\x41\x01\x02\xfa\x41\x0f\n\rsartor/Outfit\x12-\n\ncategories\x18\x02 \x03(\x0e\x32\x13.sartor.v1.CategoryB\x04\xe2\x41\x01\x01\"\xb3\x01\n\x03\x46it\x12\x10\n\x08height_m\x18\x01 \x01(\x01\x12.\n\rheight_source\x18\x02 \x01(\x0e\x32\x17.sartor.v1.HeightSource\x12\x0f\n\x07\x63hest_m\x18\x03 \x01(\x01\x12\x0f\n\x07waist_m\x18\x04 \x01(\x01\x12\r\n\x05hip_m\x18\x05 \x01(\x01\x12\x10\n\x08inseam_m\x18\x06 \x01(\x01\x12\'\n\x08garments\x18\x07 \x03(\x0b\x32\x15.sartor.v1.GarmentFit\"\xf3\x01\n\nGarmentFit\x12%\n\x08\x63\x61tegory\x18\x01 \x01(\x0e\x32\x13.sartor.v1.Category\x12\x10\n\x08length_m\x18\x02 \x01(\x01\x12\x19\n\x0c\x63hest_ease_m\x18\x03 \x01(\x01H\x00\x88\x01\x01\x12\x19\n\x0cwaist_ease_m\x18\x04 \x01(\x01H\x01\x88\x01\x01\x12\x17\n\nhip_ease_m\x18\x05 \x01(\x01H\x02\x88\x01\x01\x12\x1a\n\rinseam_ease_m\x18\x06 \x01(\x01H\x03\x88\x01\x01\x42\x0f\n\r_chest_ease_mB\x0f\n\r_waist_ease_mB\r\n\x0b_hip_ease_mB\x10\n\x0e_inseam_ease_m\"d\n\rRenderOptions\x12\x13\n\x0byaw_degrees\x18\x01 \x01(\x01\x12\x11\n\theight_px\x18\x02 \x01(\x05\x12\x18\n\x10turntable_frames\x18\x03 \x01(\x05\x12\x11\n\trest_pose\x18\x04 \x01(\x08*\xd6\x01\n\x08\x43\x61tegory\x12\x18\n\x14\x43\x41TEGORY_UNSPECIFIED\x10\x00\x12\x11\n\rCATEGORY_BODY\x10\x01\x12\x11\n\rCATEGORY_HAIR\x10\x02\x12\x10\n\x0c\x43\x41TEGORY_TOP\x10\x03\x12\x12\n\x0e\x43\x41TEGORY_OUTER\x10\x04\x12\x12\n\x0e\x43\x41TEGORY_PANTS\x10\x05\x12\x12\n\x0e\x43\x41TEGORY_SKIRT\x10\x06\x12\x12\n\x0e\x43\x41TEGORY_DRESS\x10\x07\x12\x12\n\x0e\x43\x41TEGORY_SHOES\x10\x08\x12\x14\n\x10\x43\x41TEGORY_HOSIERY\x10\t*[\n\x06Preset\x12\x16\n\x12PRESET_UNSPECIFIED\x10\x00\x12\x12\n\x0ePRESET_PREVIEW\x10\x01\x12\x13\n\x0fPRESET_STANDARD\x10\x02\x12\x10\n\x0cPRESET_PAPER\x10\x03*O\n\x08Geometry\x12\x18\n\x14GEOMETRY_UNSPECIFIED\x10\x00\x12\x15\n\x11GEOMETRY_TEMPLATE\x10\x01\x12\x12\n\x0eGEOMETRY_DMTET\x10\x02*}\n\x0cHeightSource\x12\x1d\n\x19HEIGHT_SOURCE_UNSPECIFIED\x10\x00\x12\x19\n\x15HEIGHT_SOURCE_GUESSED\x10\x01\x12\x17\n\x13HEIGHT_SOURCE_GIVEN\x10\x02\x12\x1a\n\x16HEIGHT_SOURCE_MEASURED\x10\x03*_\n\rGarmentFormat\x12\x1e\n\x1aGARMENT_FORMAT_UNSPECIFIED\x10\x00\x12\x16\n\x12GARMENT_FORMAT_GLB\x10\x01\x12\x16\n\x12GARMENT_FORMAT_OBJ\x10\x02\x62\x06proto3')
 
 _globals = globals()
 _builder.BuildMessageAndEnumDescriptors(DESCRIPTOR, _globals)
@@ -50,6 +50,8 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_OUTFIT'].fields_by_name['height_source']._serialized_options = b'\342A\001\003'
   _globals['_OUTFIT'].fields_by_name['animation_s']._loaded_options = None
   _globals['_OUTFIT'].fields_by_name['animation_s']._serialized_options = b'\342A\001\003'
+  _globals['_OUTFIT'].fields_by_name['people']._loaded_options = None
+  _globals['_OUTFIT'].fields_by_name['people']._serialized_options = b'\342A\001\003'
   _globals['_OUTFIT']._loaded_options = None
   _globals['_OUTFIT']._serialized_options = b'\352A!\n\rsartor/Outfit\022\020outfits/{outfit}'
   _globals['_SCAN'].fields_by_name['name']._loaded_options = None
@@ -68,32 +70,34 @@ if not _descriptor._USE_C_DESCRIPTORS:
   _globals['_WEAR'].fields_by_name['outfit']._serialized_options = b'\342A\001\002\372A\017\n\rsartor/Outfit'
   _globals['_WEAR'].fields_by_name['categories']._loaded_options = None
   _globals['_WEAR'].fields_by_name['categories']._serialized_options = b'\342A\001\001'
-  _globals['_CATEGORY']._serialized_start=1737
-  _globals['_CATEGORY']._serialized_end=1951
-  _globals['_PRESET']._serialized_start=1953
-  _globals['_PRESET']._serialized_end=2044
-  _globals['_GEOMETRY']._serialized_start=2046
-  _globals['_GEOMETRY']._serialized_end=2125
-  _globals['_HEIGHTSOURCE']._serialized_start=2127
-  _globals['_HEIGHTSOURCE']._serialized_end=2252
-  _globals['_GARMENTFORMAT']._serialized_start=2254
-  _globals['_GARMENTFORMAT']._serialized_end=2349
+  _globals['_CATEGORY']._serialized_start=1862
+  _globals['_CATEGORY']._serialized_end=2076
+  _globals['_PRESET']._serialized_start=2078
+  _globals['_PRESET']._serialized_end=2169
+  _globals['_GEOMETRY']._serialized_start=2171
+  _globals['_GEOMETRY']._serialized_end=2250
+  _globals['_HEIGHTSOURCE']._serialized_start=2252
+  _globals['_HEIGHTSOURCE']._serialized_end=2377
+  _globals['_GARMENTFORMAT']._serialized_start=2379
+  _globals['_GARMENTFORMAT']._serialized_end=2474
   _globals['_RECONSTRUCTIONOPTIONS']._serialized_start=130
   _globals['_RECONSTRUCTIONOPTIONS']._serialized_end=328
   _globals['_OUTFIT']._serialized_start=331
-  _globals['_OUTFIT']._serialized_end=648
-  _globals['_LAYER']._serialized_start=650
-  _globals['_LAYER']._serialized_end=772
-  _globals['_SCAN']._serialized_start=775
-  _globals['_SCAN']._serialized_end=985
-  _globals['_SCANLAYER']._serialized_start=987
-  _globals['_SCANLAYER']._serialized_end=1109
-  _globals['_WEAR']._serialized_start=1111
-  _globals['_WEAR']._serialized_end=1204
-  _globals['_FIT']._serialized_start=1207
-  _globals['_FIT']._serialized_end=1386
-  _globals['_GARMENTFIT']._serialized_start=1389
-  _globals['_GARMENTFIT']._serialized_end=1632
-  _globals['_RENDEROPTIONS']._serialized_start=1634
-  _globals['_RENDEROPTIONS']._serialized_end=1734
+  _globals['_OUTFIT']._serialized_end=689
+  _globals['_PERSON']._serialized_start=691
+  _globals['_PERSON']._serialized_end=773
+  _globals['_LAYER']._serialized_start=775
+  _globals['_LAYER']._serialized_end=897
+  _globals['_SCAN']._serialized_start=900
+  _globals['_SCAN']._serialized_end=1110
+  _globals['_SCANLAYER']._serialized_start=1112
+  _globals['_SCANLAYER']._serialized_end=1234
+  _globals['_WEAR']._serialized_start=1236
+  _globals['_WEAR']._serialized_end=1329
+  _globals['_FIT']._serialized_start=1332
+  _globals['_FIT']._serialized_end=1511
+  _globals['_GARMENTFIT']._serialized_start=1514
+  _globals['_GARMENTFIT']._serialized_end=1757
+  _globals['_RENDEROPTIONS']._serialized_start=1759
+  _globals['_RENDEROPTIONS']._serialized_end=1859
 # @@protoc_insertion_point(module_scope)

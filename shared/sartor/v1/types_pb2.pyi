@@ -236,6 +236,7 @@ class Outfit(_message.Message):
     HAS_SHEET_FIELD_NUMBER: _builtins.int
     HEIGHT_SOURCE_FIELD_NUMBER: _builtins.int
     ANIMATION_S_FIELD_NUMBER: _builtins.int
+    PEOPLE_FIELD_NUMBER: _builtins.int
     name: _builtins.str
     """The outfit's name, `outfits/{outfit}`."""
     height_m: _builtins.float
@@ -256,6 +257,12 @@ class Outfit(_message.Message):
     def layers(self) -> _containers.RepeatedCompositeFieldContainer[Global___Layer]:
         """The layers, in the file's order."""
 
+    @_builtins.property
+    def people(self) -> _containers.RepeatedCompositeFieldContainer[Global___Person]:
+        """Everyone in the photo, the most prominent first: `ReconstructionOptions.person` is an index into this. Empty unless
+        the outfit was reconstructed from a photo.
+        """
+
     def __init__(
         self,
         *,
@@ -267,14 +274,53 @@ class Outfit(_message.Message):
         has_sheet: _builtins.bool = ...,
         height_source: Global___HeightSource.ValueType = ...,
         animation_s: _builtins.float = ...,
+        people: _abc.Iterable[Global___Person] | None = ...,
     ) -> None: ...
     _HasFieldArgType: _TypeAlias = _typing.Literal["create_time", b"create_time"]  # noqa: Y015
     def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
-    _ClearFieldArgType: _TypeAlias = _typing.Literal["animation_s", b"animation_s", "create_time", b"create_time", "has_sheet", b"has_sheet", "height_m", b"height_m", "height_source", b"height_source", "layers", b"layers", "name", b"name", "size_bytes", b"size_bytes"]  # noqa: Y015
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["animation_s", b"animation_s", "create_time", b"create_time", "has_sheet", b"has_sheet", "height_m", b"height_m", "height_source", b"height_source", "layers", b"layers", "name", b"name", "people", b"people", "size_bytes", b"size_bytes"]  # noqa: Y015
     def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
     def WhichOneof(self, oneof_group: _Never) -> None: ...
 
 Global___Outfit: _TypeAlias = Outfit  # noqa: Y015
+
+@_typing.final
+class Person(_message.Message):
+    """Where someone is in a photo, in pixels from the top left of the upright picture."""
+
+    DESCRIPTOR: _descriptor.Descriptor
+
+    LEFT_FIELD_NUMBER: _builtins.int
+    TOP_FIELD_NUMBER: _builtins.int
+    RIGHT_FIELD_NUMBER: _builtins.int
+    BOTTOM_FIELD_NUMBER: _builtins.int
+    CHOSEN_FIELD_NUMBER: _builtins.int
+    left: _builtins.int
+    """The left of the box round them."""
+    top: _builtins.int
+    """Its top."""
+    right: _builtins.int
+    """Its right."""
+    bottom: _builtins.int
+    """Its bottom."""
+    chosen: _builtins.bool
+    """Whether the outfit is theirs."""
+    def __init__(
+        self,
+        *,
+        left: _builtins.int = ...,
+        top: _builtins.int = ...,
+        right: _builtins.int = ...,
+        bottom: _builtins.int = ...,
+        chosen: _builtins.bool = ...,
+    ) -> None: ...
+    _HasFieldArgType: _TypeAlias = _Never  # noqa: Y015
+    def HasField(self, field_name: _HasFieldArgType) -> _builtins.bool: ...
+    _ClearFieldArgType: _TypeAlias = _typing.Literal["bottom", b"bottom", "chosen", b"chosen", "left", b"left", "right", b"right", "top", b"top"]  # noqa: Y015
+    def ClearField(self, field_name: _ClearFieldArgType) -> None: ...
+    def WhichOneof(self, oneof_group: _Never) -> None: ...
+
+Global___Person: _TypeAlias = Person  # noqa: Y015
 
 @_typing.final
 class Layer(_message.Message):
