@@ -16,6 +16,9 @@ RUN pip install --constraint constraints.txt '.[triton]' \
     && chmod -R a+rX /opt/models
 
 FROM python:3.11-slim-bookworm
+ARG TORCH_INDEX=cpu
+# On a GPU, the Triton kernels' launcher is compiled at first use.
+RUN [ -n "$TORCH_INDEX" ] || (apt-get update && apt-get install -y --no-install-recommends gcc libc6-dev && rm -rf /var/lib/apt/lists)
 COPY --from=build /opt /opt
 RUN useradd --uid 10001 --home-dir /tmp --no-create-home sartor
 ENV PATH=/opt/venv/bin:$PATH HOME=/tmp SARTOR_CACHE=/opt/models NUMBA_CACHE_DIR=/tmp/numba
