@@ -5,6 +5,7 @@ from dataclasses import dataclass
 
 from torch import Tensor
 
+from sartor.gradients import gradients_of
 from sartor.stepping import Stepper
 from sartor_reconstruction.checkpoints import Checkpoints
 
@@ -27,9 +28,18 @@ class Descent:
         progress: Progress,
         checkpoints: Checkpoints | None = None,
     ) -> None:
+        self.follow(parameters, (gradients_of(loss, parameters) for loss in losses), progress, checkpoints)
+
+    def follow(
+        self,
+        parameters: Sequence[Tensor],
+        gradients: Iterator[list[Tensor]],
+        progress: Progress,
+        checkpoints: Checkpoints | None = None,
+    ) -> None:
         stepper = Stepper(parameters, *ADAM_DECAYS) if self.adam_rate else Stepper(parameters, MOMENTUM)
         for step in range(checkpoints.begin(stepper.state) if checkpoints else 0, self.steps):
-            stepper.step(next(losses), (self.adam_rate or 1.0) * self._share_of_rate(step))
+            stepper.step(next(gradients), (self.adam_rate or 1.0) * self._share_of_rate(step))
             if checkpoints:
                 checkpoints.reached(step + 1, stepper.state)
             progress((step + 1) / self.steps)

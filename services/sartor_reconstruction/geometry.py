@@ -6,6 +6,7 @@ from functools import partial
 
 import numpy as np
 
+from sartor.categories import Category
 from sartor.contact.resolving import untangled
 from sartor.outfit import Layer, Outfit
 from sartor.threads import in_parallel
@@ -32,13 +33,13 @@ class GeometryStage:
     checkpoints: Checkpoints | None = None
 
     def run(self, outfit: Outfit, progress: Progress) -> Outfit:
-        schedule, device = self.schedule, self.device
+        schedule = self.schedule
         if schedule.hoods and (garment := self.evidence.hooded(outfit)):
             outfit, schedule = with_hood(outfit, garment), replace(schedule, free=schedule.free | {garment.category})
         any_free = any(layer.category in schedule.free for layer in outfit.layers)
         share = schedule.template.steps / max(schedule.template.steps + any_free * schedule.dmtet.steps, 1)
         if schedule.template.steps:
-            surfaces: Sequence[Surface] = in_parallel(partial(TemplateSurface, outfit, device=device), outfit.layers)
+            surfaces = in_parallel(partial(self._first_surface, outfit), outfit.layers)
             outfit = self._optimised(outfit, surfaces, schedule, schedule.template, lambda done: progress(share * done))
         if any_free:
             surfaces = in_parallel(
@@ -47,6 +48,10 @@ class GeometryStage:
             fine = replace(schedule, coarse_steps=0)
             outfit = self._optimised(outfit, surfaces, fine, fine.dmtet, lambda x: progress(share + (1 - share) * x))
         return untangled(outfit, schedule.contact_rounds)
+
+    def _first_surface(self, outfit: Outfit, layer: Layer) -> Surface:
+        moves = self.schedule.moves_body or layer.category is not Category.BODY
+        return (TemplateSurface if moves else FixedSurface)(outfit, layer, self.device)
 
     def _second_surface(self, outfit: Outfit, schedule: Schedule, layer: Layer, random: np.random.Generator) -> Surface:
         if layer.category in schedule.free:

@@ -21,6 +21,7 @@ class Schedule:
     coarse_steps: int = 0  # of the template surfaces, at half that size
     template_every: int = 4  # steps between the template losses
     hoods: bool = True  # a garment whose hood is up becomes DMTet too
+    moves_body: bool = True  # as a template surface
     levels: int = 10  # of DMTet's hash grid
     # Weights against the silhouette loss.
     cloth_template: float = 0.1
@@ -38,7 +39,9 @@ class Schedule:
 
 _S4 = Descent(4000, adam_rate=1e-3)
 SCHEDULES = {
-    Preset.PREVIEW: Schedule(Descent(16), NONE, NONE, frozenset(), 448, 6, hoods=False),
+    Preset.PREVIEW: Schedule(
+        Descent(14), NONE, NONE, frozenset(), 448, 6, hoods=False, moves_body=False, cloth_template=0
+    ),
     Preset.STANDARD: Schedule(Descent(64), Descent(16), NONE, frozenset({Category.HAIR, Category.SHOES}), 768, 12, 24),
     Preset.PAPER: Schedule(
         NONE,

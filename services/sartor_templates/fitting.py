@@ -30,13 +30,13 @@ USUAL_FOCAL_LENGTH = 1.6  # times the photo's longer side: a 58 mm lens
 @dataclass(frozen=True)
 class Effort:
     rounds: tuple[int, ...]  # steps of the silhouette fit, each after a fit of the cuts
-    last_cuts: bool  # whether they are fitted once more at the end
+    thorough: bool  # nests the layers before each round, and fits the cuts once more at the end
     contact_rounds: int
 
 
-_FULL = Effort((35, 35), last_cuts=True, contact_rounds=8)
+_FULL = Effort((35, 35), thorough=True, contact_rounds=8)
 EFFORTS = {
-    Preset.PREVIEW: Effort((20,), last_cuts=False, contact_rounds=3),
+    Preset.PREVIEW: Effort((14,), thorough=False, contact_rounds=2),
     Preset.STANDARD: _FULL,
     Preset.PAPER: _FULL,
 }
@@ -58,7 +58,7 @@ def fit_templates(
     def dress(figure: Figure, garments: dict[Category, Values], *, last: bool = False) -> tuple[Outfit, Tailor]:
         tailor = Tailor(body, figure.shape.numpy())
         bare = figure.wearing((tailor.bare(),), camera)
-        if effort.last_cuts or not last:
+        if effort.thorough or not last:
             garments = fit_cuts(tailor, bare, observation, garments)
         for side, category in pockets(bare, observation).items():
             if not any(POCKETS[side] in values for values in garments.values()):
@@ -80,6 +80,14 @@ def fit_templates(
         outfit, tailor = dress(figure, garments)
         step()
         figure, garments = fit_silhouettes(
-            figure, nested(outfit, rounds=2), tailor, keypoints, observation, camera, steps, device, step
+            figure,
+            nested(outfit, rounds=2) if effort.thorough else outfit,
+            tailor,
+            keypoints,
+            observation,
+            camera,
+            steps,
+            device,
+            step,
         )
     return untangled(dress(figure, garments, last=True)[0], effort.contact_rounds).grounded()

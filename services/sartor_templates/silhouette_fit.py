@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from dataclasses import replace
+from itertools import accumulate
 
 import numpy as np
 import torch
@@ -9,6 +10,7 @@ from jaxtyping import Float
 from scipy.spatial import KDTree
 from torch import Tensor
 
+from sartor.body.model import SHAPES
 from sartor.body.skinning import Skinning
 from sartor.categories import Category
 from sartor.contact.finding import ContactFinder, pocketed_hands
@@ -16,6 +18,7 @@ from sartor.contact.penetration import Penetration
 from sartor.garments.parameters import EASES, HIP, Values
 from sartor.garments.tailor import Tailor
 from sartor.geometry.mesh import Indices
+from sartor.gradients import gradients_of
 from sartor.observation import Observation
 from sartor.outfit import Outfit
 from sartor.rendering.camera import Camera
@@ -55,20 +58,17 @@ def fit_silhouettes(
     body, layers = figure.body, dressed.layers
     rest = np.vstack([layer.vertices for layer in layers])
     eases = [(layer, name, span) for layer in layers[1:] for name, span in EASES[layer.category].items()]
-    moves = np.zeros((len(eases), *rest.shape))
-    first = len(layers[0].vertices)
-    for layer in layers[1:]:
-        shell = tailor.cut(layer.category, layer.parameters)
-        for row, (owner, name, _) in enumerate(eases):
-            if owner is layer:
-                moves[row, first : first + len(layer.vertices)] = shell.eases[name]
-        first += len(layer.vertices)
-    nearest_skin = KDTree(layers[0].vertices).query(rest)[1]
+    moves = np.zeros((SHAPES + len(eases), *rest.shape), np.float32)  # for a unit of each shape coefficient and ease
+    starts = dict(zip(layers, accumulate([0, *(len(x.vertices) for x in layers)]), strict=False))
+    for row, (layer, name, _) in enumerate(eases, SHAPES):
+        moves[row, starts[layer] :][: len(layer.vertices)] = tailor.cut(layer.category, layer.parameters).eases[name]
+    nearest_skin = KDTree(layers[0].vertices, balanced_tree=False).query(rest)[1]
+    moves[:SHAPES] = body.vertex_basis[1:].take(nearest_skin, 1)
 
     def tensor(values: object) -> Tensor:
         return torch.tensor(np.array(values), dtype=torch.float32, device=device)
 
-    basis = tensor(np.vstack([body.vertex_basis[1:, nearest_skin], moves])).flatten(1)
+    basis = torch.from_numpy(moves).to(device).flatten(1)
     start_rest, skinning = tensor(rest), Skinning(np.vstack([layer.weights for layer in layers]), device)
     start_ease, usual, low, high = (
         tensor([(x.parameters[n], expected(x.category, observation)[n], s.low, s.high) for x, n, s in eases])
@@ -111,7 +111,7 @@ def fit_silhouettes(
         )
         if len(pocketed):
             loss = loss + POCKET_WEIGHT * _distances(upright, pocketed[::POCKET_STRIDE], hips).square().sum()
-        stepper.step(loss, STEP * (1 - 0.95 * step / steps))
+        stepper.step(gradients_of(loss, stepper.parameters), STEP * (1 - 0.95 * step / steps))
         on_step()
         ease_change.data.clamp_((low - start_ease) / ease_spread, (high - start_ease) / ease_spread)
 

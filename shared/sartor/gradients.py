@@ -1,5 +1,6 @@
 """Operations whose gradients are cheaper to state than for autograd to trace."""
 
+from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
@@ -12,6 +13,11 @@ from torch import Tensor
 def known(value: Float[Tensor, ""], of: Float[Tensor, "*N"], gradient: Float[Tensor, "*N"]) -> Float[Tensor, ""]:
     """The value, as a function `of` a tensor on which it has this gradient."""
     return _Known.apply(of, value, gradient)  # type: ignore[no-untyped-call]
+
+
+def gradients_of(loss: Float[Tensor, ""], inputs: Sequence[Tensor]) -> list[Tensor]:
+    """Zero for any that the loss does not read."""
+    return [x.contiguous() for x in torch.autograd.grad(loss, inputs, materialize_grads=True)]
 
 
 class SparseMap:

@@ -21,9 +21,8 @@ class Stepper:
         """All that a step changes, in place."""
         return [x.detach() for group in (self.parameters, *self._moments, self._counts) for x in group]
 
-    def step(self, loss: Tensor, rate: float) -> None:
-        found = torch.autograd.grad(loss, self.parameters, materialize_grads=True)
-        gradients, values = [x.contiguous() for x in found], [x.detach() for x in self.parameters]
+    def step(self, gradients: list[Tensor], rate: float) -> None:
+        values = [x.detach() for x in self.parameters]
         if len(self._decays) == 1:
             sgd(
                 values, gradients, [*self._moments[0]], fused=True, lr=rate, momentum=self._decays[0],

@@ -74,7 +74,7 @@ def test_steps_are_torchs():
         ours, theirs = (torch.arange(4.0, requires_grad=True) for _ in range(2))
         stepper, optimiser = Stepper([ours], *decays), make([theirs])
         for _ in range(5):
-            stepper.step(ours.sin().sum(), 0.1)
+            stepper.step([ours.detach().cos()], 0.1)
             theirs.grad = theirs.detach().cos()
             optimiser.step()
         torch.testing.assert_close(ours, theirs)

@@ -14,6 +14,7 @@ from sartor.inputs import PHOTO_START
 FORMATS = ("JPEG", "PNG", "WEBP", "AVIF", "TIFF", "BMP", "GIF")  # others, such as EPS, would start a program
 HEIC_BRANDS = (b"ftypheic", b"ftypheix", b"ftypmif1")
 MAX_PIXELS = 64_000_000
+STRIP = 64  # rows
 BACKDROP = (255, 255, 255)  # takes the place of transparent pixels
 FULL_FRAME_DIAGONAL_MM = math.hypot(36, 24)
 
@@ -35,7 +36,15 @@ def read_photo(data: bytes) -> Photo:
     colour, alpha = _to_srgb(image), _alpha(image)
     if alpha is not None:
         colour = Image.composite(colour, Image.new("RGB", image.size, BACKDROP), alpha)
-    return Photo(np.array(colour), _focal_length(image), None if alpha is None else np.array(alpha))
+    return Photo(_array_of(colour), _focal_length(image), None if alpha is None else np.array(alpha))
+
+
+def _array_of(image: Image.Image) -> UInt8[np.ndarray, "H W 3"]:
+    """In strips, which stay in the cache: at once, it takes three copies of a large photo."""
+    pixels = np.empty((image.height, image.width, 3), np.uint8)
+    for top in range(0, image.height, STRIP):
+        pixels[top : top + STRIP] = np.asarray(image.crop((0, top, image.width, min(top + STRIP, image.height))))
+    return pixels
 
 
 def _decode(data: bytes) -> Image.Image:
