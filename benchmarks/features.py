@@ -1,8 +1,8 @@
 """Times every feature in each way that users call it, in seconds, at the usual size and at ten times that or more.
 
-`cold` is the whole command with no server, on the first input, and `over warm` what that adds to the SDK's time for it.
-The rest are warm means over the inputs, with their transfers: the embedded SDK, the SDK on separate services, and the
-whole command with --server. Stages are the embedded SDK's, and the memory is the cold command's.
+`cold` is the whole command with no server, and `over warm` what that adds to the SDK's time. The rest are warm, with
+their transfers: the embedded SDK, the SDK on separate services, and the whole command with --server. The ways take
+turns on each input, and each figure is the median over the inputs. Stages are the SDK's, and memory the cold command's.
 """
 
 import argparse
@@ -10,7 +10,7 @@ import os
 import tempfile
 import time
 from pathlib import Path
-from statistics import fmean
+from statistics import median
 
 from cases import cases
 from processes import run, served
@@ -26,17 +26,10 @@ def row(*cells):
     print("|", " | ".join(f"{x:.2f}" if isinstance(x, float) else x for x in cells), "|", flush=True)
 
 
-def timed(case, client, warmed):
-    """The seconds of each input, and the stages' own."""
-    if (feature := (client, case.title.partition(",")[0])) not in warmed:
-        case.call(client, case.inputs[0])
-        warmed.add(feature)
-    seconds, stages = [], []
-    for path in case.inputs:
-        begun = time.monotonic()
-        stages.append(case.call(client, path) or {})
-        seconds.append(time.monotonic() - begun)
-    return seconds, ", ".join(f"{name} {fmean(x[name] for x in stages):.1f}" for name in stages[0])
+def timed(case, client, path):
+    begun = time.monotonic()
+    stages = case.call(client, path) or {}
+    return time.monotonic() - begun, stages
 
 
 def time_calls(chosen, output):
@@ -49,16 +42,26 @@ def time_calls(chosen, output):
         Client.embedded() as embedded,
     ):
         for case in chosen:
-            command, (own, stages) = [*case.command(case.inputs[0]), "-o", output], timed(case, embedded, warmed)
-            (cold, peak), apart = run(command), timed(case, remote, warmed)[0]
-            called = run([*command, "--server", address])[0]
-            row(case.title, cold, cold - own[0], fmean(own), fmean(apart), called, stages, peak)
+            if (feature := case.title.partition(",")[0]) not in warmed:
+                warmed.add(feature)
+                for client in (embedded, remote):
+                    case.call(client, case.inputs[0])
+            times, stages, peaks_here = [], [], []
+            for path in case.inputs:
+                command, (own, spent) = [*case.command(path), "-o", output], timed(case, embedded, path)
+                cold, peak = run(command)
+                apart, called = timed(case, remote, path)[0], run([*command, "--server", address])[0]
+                times.append((cold, cold - own, own, apart, called))
+                stages.append(spent)
+                peaks_here.append(peak)
+            by_stage = ", ".join(f"{name} {median(x[name] for x in stages):.1f}" for name in stages[0])
+            row(case.title, *map(median, zip(*times, strict=True)), by_stage, max(peaks_here))
     print("\nThe services' peak GB:", ", ".join(f"{name} {peak:.2f}" for name, peak in peaks.items()))
 
 
 def time_tools(scratch):
     """These have no API. The difference between two sizes leaves out the start."""
-    (few, _), (many, peak) = (run(["synth", "-n", n, "-o", scratch / f"set-{n}"]) for n in (2, 20))
+    (few, _), (many, _) = (run(["synth", "-n", n, "-o", scratch / f"set-{n}"]) for n in (2, 20))
     print(f"synth: 2 subjects in {few:.1f} s, 20 in {many:.1f} s, so {(many - few) / 18:.2f} s each")
     train = ["train", "layering", scratch / "set-2", "--steps"]
     (few, _), (many, peak) = (run([*train, n, "-o", scratch / f"{n}.safetensors"]) for n in (4, 40))

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from sartor.categories import Category
 
-WAIST, HIP, CROTCH, KNEE, ANKLE = 1.04, 0.90, 0.81, 0.50, 0.08
+WAIST, HIP, CROTCH, KNEE = 1.04, 0.90, 0.81, 0.50
 ARMPIT, NECK = 1.27, 1.44
 ELBOW, WRIST = 0.26, 0.49  # from the shoulder joint
 
