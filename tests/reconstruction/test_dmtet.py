@@ -168,7 +168,9 @@ def test_a_priors_gradient_reaches_cloth_and_limbs_but_never_the_torso(observati
 def test_a_stopped_reconstruction_goes_on_from_its_checkpoint(reconstructor, observation, templates, monkeypatch):
     monkeypatch.setattr("sartor_reconstruction.checkpoints.INTERVAL_S", 0)
     preview = ReconstructionOptions(Preset.PREVIEW)
-    schedule = replace(schedule_of(preview), template=Descent(6), dmtet=Descent(5), free=frozenset({Category.HAIR}))
+    schedule = replace(
+        schedule_of(preview), template=Descent(6), dmtet=Descent(5), free=frozenset({Category.HAIR}), moves_body=True
+    )
 
     def run(saved):
         written = []
