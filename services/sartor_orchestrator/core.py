@@ -38,15 +38,15 @@ class Orchestrator:
             self.jobs = Jobs(executor, backlog, blobs, self.outfits)
             self.endings = Endings(executor.database, self.closing)
             self.errands = Errands(settings, blobs, stages, self.outfits, self.scans)
-            self._workflow = Workflow(settings, stages, blobs, self.jobs, self.outfits)
+            self.workflow = Workflow(settings, stages, blobs, self.jobs, self.outfits)
             if not embedded:
                 REGISTRY.register(backlog)
                 stack.callback(REGISTRY.unregister, backlog)
 
             attempt(self._sweep)
             stack.callback(attempt, self._sweep)  # runs once the executor has stopped, and an embedded one has retired
-            executor.launch(self._workflow.run)
-            stack.callback(self._workflow.close, wait=embedded)  # a server's executor does its own waiting
+            executor.launch(self.workflow.run)
+            stack.callback(self.workflow.close, wait=embedded)  # a server's executor does its own waiting
             stack.callback(self.drain)
             stack.enter_context(repeating(self._sweep, settings.sweep_interval_s))
             self._stack = stack.pop_all()
@@ -54,7 +54,7 @@ class Orchestrator:
     def drain(self) -> None:
         """Running jobs finish the stage that they are in, if there is time, and are then left to another replica."""
         self.closing.set()
-        self._workflow.halt_within(self._drain_s)
+        self.workflow.halt_within(self._drain_s)
 
     def close(self) -> None:
         self._stack.close()

@@ -33,6 +33,7 @@ from sartor_orchestrator.uploads import MOTIONS, PHOTOS
 
 _MAX_WAIT_S = 30.0
 _WAIT_POLL_S = 0.1
+_RECORDING_S = 0.005  # about how long after a job's end the database has it
 _USUAL_URL_LIFETIME, _LONGEST_URL_LIFETIME = timedelta(minutes=15), timedelta(days=1)
 
 Context = grpc.ServicerContext
@@ -209,8 +210,11 @@ class OrchestratorServicer(Service, orchestrator_pb2_grpc.OrchestratorServiceSer
         asked_s = request.timeout.ToMilliseconds() / 1000 if request.HasField("timeout") else _MAX_WAIT_S
         # Answer before the call's own deadline. Without one, grpc gives a huge remainder.
         end = time.monotonic() + min(asked_s, _MAX_WAIT_S, context.time_remaining() - 4 * _WAIT_POLL_S)
+        pause_s = _WAIT_POLL_S
         while time.monotonic() < end and context.is_active() and self._core.jobs.is_unfinished(key):
-            if self._core.closing.wait(_WAIT_POLL_S):
+            ended = self._core.workflow.ends_within(key, pause_s)
+            pause_s = _RECORDING_S if ended else min(2 * pause_s, _WAIT_POLL_S)
+            if self._core.closing.is_set():
                 break
         return self._core.jobs.get(key)
 

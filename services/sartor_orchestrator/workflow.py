@@ -23,6 +23,7 @@ from sartor.settings import Settings
 from sartor.v1.types_pb2 import Outfit
 from sartor_orchestrator.database import is_full, storage_full
 from sartor_orchestrator.jobs import Jobs
+from sartor_orchestrator.names import Key
 from sartor_orchestrator.plans import plan
 from sartor_orchestrator.records import Order, outcome_record, past_deadline, progress_record
 from sartor_orchestrator.shelves import GLB, SHEET, Shelf
@@ -49,11 +50,12 @@ class Workflow:
         self._stages = stages
         self._halt_at = math.inf
         self._closed = threading.Event()
-        self._running = 0
+        self._running: list[Key] = []
         self._running_changed = threading.Condition()
 
     def run(self, order: Order) -> Outcome:
-        self._count(+1)
+        with self._running_changed:
+            self._running.append(order.key)
         try:
             with telemetry.span("job", order.trace, order.key.path):
                 logger.info("Job started")
@@ -71,7 +73,15 @@ class Workflow:
             contextvars.Context().run(self._abandon, order)  # in the workflow's context, each query would be a step
             raise
         finally:
-            self._count(-1)
+            with self._running_changed:
+                self._running.remove(order.key)
+                self._running_changed.notify_all()
+
+    def ends_within(self, key: Key, seconds: float) -> bool:
+        """Waits that long, unless this process runs the job and is done with it sooner."""
+        with self._running_changed:
+            was_running = key in self._running
+            return self._running_changed.wait_for(lambda: was_running and key not in self._running, seconds)
 
     def halt_within(self, seconds: float) -> None:
         """No job begins another stage, and those still in one halt then, without failing."""
@@ -81,7 +91,7 @@ class Workflow:
         """Call it just before the executor stops taking jobs."""
         self._closed.set()
         with self._running_changed:
-            self._running_changed.wait_for(lambda: self._running == 0, _STOP_TIMEOUT_S * wait)
+            self._running_changed.wait_for(lambda: not self._running, _STOP_TIMEOUT_S * wait)
 
     def _run_stages(self, order: Order) -> Outcome | None:
         """Returns the first failure."""
@@ -140,8 +150,3 @@ class Workflow:
         with suppress(UnavailableError):  # while the database is away, nobody can cancel the job or take it over
             if time.monotonic() >= self._halt_at or not self._jobs.is_ours(order):
                 raise _Halt
-
-    def _count(self, change: int) -> None:
-        with self._running_changed:
-            self._running += change
-            self._running_changed.notify_all()
