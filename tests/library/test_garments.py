@@ -4,7 +4,7 @@ import trimesh
 
 from sartor.body.model import HEIGHT, SHAPES, shaped
 from sartor.categories import CLOTH, Category
-from sartor.garments.parameters import CUTS, EASES
+from sartor.garments.parameters import CUTS, EASES, usual
 from sartor.garments.tailor import Tailor
 from sartor.geometry.mesh import rim_loops
 
@@ -48,6 +48,12 @@ def test_any_cut_is_one_open_sheet(tailor, category):
 )
 def test_openings(tailor, category, values, openings):
     assert len(rim_loops(tailor.garment(category, values).faces)) == openings
+
+
+def test_a_narrow_slit_leaves_no_hole(tailor):
+    for gap in np.linspace(0.002, 0.012, 11):
+        values = {"hem": 0.49, "gap_waist": -0.06, "gap_hip": gap, "gap_knee": gap}
+        assert len(rim_loops(tailor.cut(Category.OUTER, usual(Category.OUTER) | values).faces)) == 4, gap
 
 
 def test_a_skirt_spans_the_gap_between_the_legs(tailor):

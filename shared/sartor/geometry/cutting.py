@@ -1,7 +1,7 @@
 """Trims a mesh along the zero line of a field, leaving a smooth rim and no slivers."""
 
 import numpy as np
-from jaxtyping import Float
+from jaxtyping import Bool, Float
 from scipy import sparse
 
 from sartor.geometry.mesh import Edges, Faces, Scalars, compacted, components, rim_edges, unique_edges
@@ -27,6 +27,9 @@ def trim(faces: Faces, field: Scalars) -> tuple[sparse.csr_array, Faces]:
     moves = np.zeros(count)
     moves[moved[:, 0] != moved[:, 1]] = _crossing_share(field, moved[moved[:, 0] != moved[:, 1]])
     sign = np.where(moves > 0, 0, np.sign(field))
+    # Snapping can close a slit that is narrower than a face, and leave its wider parts as holes.
+    if (cut_off := (field <= 0) & np.isin(np.arange(count), faces[_in_holes(sign[faces], sides)])).any():
+        return trim(faces, np.where(cut_off, np.abs(field) + 1e-6, field))
 
     split = np.flatnonzero(sign[edges].prod(1) < 0)
     vertex_on_edge = np.full(len(edges), -1)
@@ -68,6 +71,15 @@ def _without_islands(field: Scalars, faces: Faces, edges: Edges) -> Scalars:
     outside = field <= 0
     region = components(edges[outside[edges].all(1)], len(field))
     return np.where(outside & ~np.isin(region, region[rim_edges(faces)]), np.abs(field) + 1e-6, field)
+
+
+def _in_holes(sign: Float[np.ndarray, "F 3"], sides: Faces) -> Bool[np.ndarray, "F"]:
+    """The faces that lose a part from which no way leads through other lost parts to a rim."""
+    lost = (np.minimum(sign, np.roll(sign, -1, axis=1)) < 0) | (sign <= 0).all(1, keepdims=True)
+    links = np.c_[np.nonzero(lost)[0], len(sides) + sides[lost]]
+    on_rim = np.bincount(sides.ravel()) == 1
+    region = components(links, len(sides) + len(on_rim))
+    return lost.any(1) & ~np.isin(region[: len(sides)], region[len(sides) :][on_rim])
 
 
 def _clipped(faces: Faces, sign: Float[np.ndarray, "F 3"], on_side: Faces) -> Faces:
