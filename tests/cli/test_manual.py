@@ -38,4 +38,5 @@ def test_links_imports_and_commands(page):
         command = get_command(app_for(words))
         while hasattr(command, "commands"):
             command = command.commands[words.pop(0)]
-        assert {x for x in words if x.startswith("-")} <= {x for option in command.params for x in option.opts}, line
+        options = {x for option in command.params for x in (*option.opts, *option.secondary_opts)}
+        assert {x for x in words if x.startswith("-")} <= options, line
