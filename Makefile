@@ -52,12 +52,12 @@ test-triton: $(INSTALLED) install-triton
 test-install: $(INSTALLED)
 	$(BIN)/pytest tests/install $(ARGS)
 
-# Servers and tools from conda-forge, for the two suites below.
+# Servers and tools from conda-forge, for the two suites below. The prefix is written into them, so it must be absolute.
 $(TOOLS)/bin/minio:
-	micromamba create --quiet --yes --prefix $(TOOLS) --channel conda-forge postgresql minio-server
+	micromamba create --quiet --yes --prefix $(abspath $(TOOLS)) --channel conda-forge postgresql minio-server
 
 $(TOOLS)/bin/kube-apiserver: | $(TOOLS)/bin/minio
-	micromamba install --quiet --yes --prefix $(TOOLS) --channel conda-forge kubernetes-server etcd kustomize grpcurl
+	micromamba install --quiet --yes --prefix $(abspath $(TOOLS)) --channel conda-forge kubernetes-server etcd kustomize grpcurl
 
 install-tools: $(TOOLS)/bin/minio
 
