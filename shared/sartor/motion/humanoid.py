@@ -39,11 +39,11 @@ def humanoid(clip: Clip) -> dict[str, int]:
             among = everywhere
             for name, aliases in limb.items():
                 found[f"{side}_{name}"] = joint = find(side, aliases, among)
-                among = _ancestry(clip, joint)[1:-1]
+                among = ancestry(clip, joint)[1:-1]
         found[f"{side}_shoulder"] = clip.parents[found[f"{side}_upper_arm"]]
     # Rigs name and divide the spine in many ways, so its joints are told by their place in the hierarchy.
-    spine = _ancestry(clip, find("", ("head",), everywhere))
-    hips, chest = (sum(x in spine for x in _ancestry(clip, found[end])) - 1 for end in ("left_foot", "left_hand"))
+    spine = ancestry(clip, find("", ("head",), everywhere))
+    hips, chest = (sum(x in spine for x in ancestry(clip, found[end])) - 1 for end in ("left_foot", "left_hand"))
     steps = {"hips": hips, "spine": hips + (chest - hips + 1) // 3, "chest": chest - (chest - hips + 1) // 3}
     return found | {
         name: spine[step] for name, step in (steps | {"upper_chest": chest, "neck": -2, "head": -1}).items()
@@ -60,7 +60,7 @@ def _meaning(name: str) -> tuple[str, str]:
     return side, part
 
 
-def _ancestry(clip: Clip, joint: int) -> list[int]:
+def ancestry(clip: Clip, joint: int) -> list[int]:
     line = [joint]
     while clip.parents[line[-1]] >= 0:
         line.append(clip.parents[line[-1]])

@@ -14,7 +14,7 @@ from sartor.body.rig import BODY_JOINTS, JOINT, JOINT_NAMES, PARENTS, SIDES
 from sartor.errors import BadInputError
 from sartor.formats.bvh import Clip
 from sartor.geometry.mesh import Points, unit
-from sartor.motion.humanoid import humanoid
+from sartor.motion.humanoid import ancestry, humanoid
 
 # Each limb's three joints, and the way its far end folds.
 LIMBS = {("upper_arm", "lower_arm", "hand"): (0, 0, 1), ("upper_leg", "lower_leg", "foot"): (0, 0, -1)}
@@ -59,9 +59,7 @@ def _upright(clip: Clip, theirs: dict[str, int]) -> tuple[list[Rotation], list[P
     """Each joint's turn and place in each frame, as if the clip were Y up and faced +Z at rest."""
     turns: list[Rotation] = []
     places: list[Points] = []
-    rest, carriers = clip.offsets.copy(), [theirs["hips"]]
-    while carriers[-1]:
-        carriers.append(clip.parents[carriers[-1]])
+    rest, carriers = clip.offsets.copy(), ancestry(clip, theirs["hips"])
     for joint, parent in enumerate(clip.parents):
         own = Rotation.from_quat(clip.rotations[:, joint])
         # Exporters disagree on whether position channels replace a bone's offset or add to it.
